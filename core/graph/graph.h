@@ -1,0 +1,147 @@
+/* The static graph: the one description of a network that every device runs.
+ *
+ * A value is a matrix of FP32 activations, row-major and packed. Each sample of a step (a token,
+ * for a decoder) gives it `height` rows of `width` floats. A node reads values and weights and
+ * writes values of its own; nothing is computed in place. */
+#pragma once
+
+#include "core/base/tensor.h"
+
+enum { NODE_MAX_PARTS = 3, NODE_MAX_INPUTS = 3, MAX_HEAD_SIZE = 256, MAX_EXPERTS = 512 };
+
+/* Both count from 1, so that a zeroed field means "none". */
+typedef int ValueId;
+typedef int WeightId;
+
+typedef enum {
+    /* out = rows of `weight`, picked by Step.tokens or by the whole numbers in inputs[0]. */
+    OP_EMBED,
+    /* `norm` applied to inputs[0]. */
+    OP_RMS_NORM,
+    /* outputs[i] = inputs[0] x parts[i].weight^T + parts[i].bias. Fused forms: `norm` before;
+     * several parts; `activation`, then `residual`, on a node with one output. */
+    OP_LINEAR,
+    /* For each sample, inputs[0] x inputs[1], or x inputs[1]^T when `transposed`. */
+    OP_MATMUL,
+    /* inputs[0] + inputs[1], or + `weight` (F32) repeated as often as it fits. */
+    OP_ADD,
+    OP_RELU,
+    OP_SOFTMAX, /* along each row */
+    OP_SWIGLU,  /* silu(inputs[0]) * inputs[1] */
+    /* `rope` applied to each head of inputs[0]. */
+    OP_ROPE,
+    /* Stores keys inputs[0] and values inputs[1] in the cache for `layer`; no output.
+     * Fused form, when rope.frequencies is set: the keys first get `key_norm` (optional) and
+     * `rope`, and outputs[0] = queries inputs[2] after `query_norm` (optional) and `rope`. */
+    OP_CACHE_WRITE,
+    /* Causal attention of queries inputs[0] over the cache for `layer`, which an earlier node
+     * has written. Scores are scaled by 1/sqrt(head size). */
+    OP_ATTENTION,
+    /* Routes each row of inputs[0] to its best experts and mixes their SwiGLU outputs.
+     * Fused forms: `norm` before, `residual` after. */
+    OP_EXPERTS,
+    /* The last Step.outputs samples of inputs[0]. What follows is computed only for those. */
+    OP_SELECT,
+    OP_COUNT
+} Op;
+
+/* RMSNorm of each run of `length` floats: a whole row, or one head. */
+typedef struct {
+    int length; /* 0 for no norm; a fused one covers the whole row, or in a cache write a head */
+    WeightId weight; /* F32 [length]; none means ones */
+    float epsilon;
+} Norm;
+
+typedef struct {
+    WeightId weight; /* [out, in], any type */
+    WeightId bias;   /* F32 [out], or none */
+} LinearPart;
+
+typedef enum {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,  /* one part */
+    ACTIVATION_SWIGLU /* two parts, one output: silu(part 0) * part 1 */
+} Activation;
+
+/* Pair j of a head turns by position * frequencies[j], the product taken in FP32. Elements past
+ * the last pair pass through. */
+typedef struct {
+    WeightId frequencies; /* F32 [pairs], scaling already applied */
+    float magnitude;      /* multiplies cos and sin; 1 except with YaRN */
+    bool interleaved;     /* pairs are (2j, 2j+1) and not (j, j + pairs) */
+} Rope;
+
+typedef struct {
+    int count;
+    int used;
+    bool normalise;  /* divide the kept probabilities by their sum */
+    WeightId router; /* [count, in] */
+    /* Each is the first of `count` consecutive weights of one shape, an expert each. */
+    WeightId gate;
+    WeightId up;
+    WeightId down;
+} Experts;
+
+typedef enum { STAGE_OTHER, STAGE_ATTENTION, STAGE_FEED_FORWARD } Stage;
+
+typedef struct {
+    Op op;
+    char name[64];
+    int line;  /* in a graph file, else 0 */
+    int layer; /* -1 outside the layers */
+    Stage stage;
+
+    ValueId inputs[NODE_MAX_INPUTS];
+    ValueId outputs[NODE_MAX_PARTS];
+    ValueId residual; /* added to outputs[0] last */
+
+    WeightId weight;
+    Norm norm;
+    LinearPart parts[NODE_MAX_PARTS];
+    int part_count;
+    Activation activation;
+    bool transposed;
+    Rope rope;
+    Norm query_norm;
+    Norm key_norm;
+    int window; /* position p sees k when 0 <= p - k < window; 0 for no limit */
+    Experts experts;
+} Node;
+
+typedef struct {
+    int height;
+    int width;
+    bool selected;  /* it has Step.outputs samples and not Step.samples */
+    int ends_layer; /* the layer whose result it is, else -1; such a value survives fusion */
+} Value;
+
+typedef struct {
+    char name[96];
+    Tensor tensor; /* contiguous by the time it is planned; the graph holds a reference */
+} Weight;
+
+/* The same in every layer. Query head h reads KV head h / (heads / kv_heads). */
+typedef struct {
+    int heads;
+    int kv_heads;
+    int head_size;
+} HeadShape;
+
+typedef struct {
+    Node *nodes; /* in the order that they run */
+    int node_count;
+    Value *values; /* indexed by ValueId, so [0] is unused and counted */
+    int value_count;
+    Weight *weights; /* indexed by WeightId, likewise */
+    int weight_count;
+    ValueId input; /* filled from Step.input; none when the graph starts from Step.tokens */
+    ValueId output;
+    HeadShape head_shape;
+    int first_layer; /* a graph cut from a larger one keeps that one's layer numbers */
+    int layer_count;
+} Graph;
+
+static inline const Tensor *graph_tensor(const Graph *graph, WeightId weight)
+{
+    return &graph->weights[weight].tensor;
+}

@@ -1,0 +1,25 @@
+/* A plan: a checked and fused graph, with a place in one arena for each value. */
+#pragma once
+
+#include "core/graph/graph.h"
+
+typedef enum { SCHEDULE_SEQUENTIAL, SCHEDULE_PARALLEL } Schedule;
+
+typedef struct {
+    int max_samples; /* the most that a Step may carry */
+    int max_outputs;
+    Schedule schedule;
+    DataType cache_type; /* TYPE_F16 or TYPE_Q8_0 */
+    int max_positions;
+} PlanLimits;
+
+typedef struct {
+    Graph graph; /* owned */
+    PlanLimits limits;
+    /* By node, never falling. Nodes of one wave may run at once: they need nothing from each
+     * other and share no memory that they write. Sequential plans have one node in a wave. */
+    int *waves;
+    size_t *offsets; /* by ValueId, in bytes, multiples of 64. Input and output have one too. */
+    size_t arena_bytes;
+    size_t unshared_bytes; /* what the arena would take with no reuse */
+} Plan;

@@ -1,0 +1,67 @@
+# Test suites and lint. Each suite is a folder of Criterion files linked into one program.
+
+SUITES = $(foreach suite,unit ops models cli screen,$(if $(wildcard tests/$(suite)/*.c),$(suite)))
+SUPPORT = $(BUILD)/libsupport.a
+CRITERION_LINKS = $(shell $(PKG_CONFIG) --libs criterion)
+# FILTER='suite/name*' picks tests. The tests run the program that TELLM names.
+TELLM ?= $(abspath $(BUILD)/tellm)
+RUN_SUITE = TELLM=$(TELLM) $(BUILD)/tests/$(1) --jobs $(JOBS) --timeout 240 \
+	$(if $(FILTER),--filter '$(FILTER)')
+
+$(SUPPORT): $(call objects,$(wildcard tests/support/*.c))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+define suite_rules
+$(BUILD)/tests/$(1): $(call objects,$(call find,tests/$(1),*.c)) $(SUPPORT) $(ARCHIVE)
+	@mkdir -p $$(@D)
+	@echo "LINK $$@"
+	@$$(LINK) $$(filter %.o,$$^) $(SUPPORT) $(ARCHIVE) $$(LIBRARY_LINKS) $$(CRITERION_LINKS) -o $$@
+
+.PHONY: test-$(1)
+test-$(1): $(BUILD)/tests/$(1) $(if $(filter unit ops,$(1)),,$(BUILD)/tellm)
+	@$$(call RUN_SUITE,$(1))
+endef
+# `real` needs downloads, so `make test` leaves it out.
+$(foreach suite,$(SUITES) real,$(eval $(call suite_rules,$(suite))))
+
+# One suite at a time: the screen tests should not compete with a compiler.
+TEST_GOALS += $(addprefix test-,$(SUITES))
+.PHONY: test
+test: all $(addprefix $(BUILD)/tests/,$(SUITES))
+	@for goal in $(TEST_GOALS); do $(MAKE) --no-print-directory $$goal || exit; done
+
+# Python tools live in a virtual environment under build/.
+PYTHON_HOME ?= build/python
+PYTHON = $(PYTHON_HOME)/bin/python
+$(PYTHON_HOME)/ready: tests/tools/requirements.txt
+	python3 -m venv $(PYTHON_HOME)
+	$(PYTHON) -m pip install --quiet -r $<
+	@touch $@
+
+SOURCE_FOLDERS = ui core cpu gpu models tests
+FORMATTED = $(foreach kind,c h cu cuh cpp,$(call find,$(SOURCE_FOLDERS),*.$(kind)))
+TIDY_GOALS = $(addprefix tidy/,$(call find,$(SOURCE_FOLDERS),*.c))
+
+.PHONY: lint lint-format lint-python lint-man format $(TIDY_GOALS)
+lint: lint-format lint-python lint-man $(TIDY_GOALS)
+
+lint-format:
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+format:
+	@clang-format -i $(FORMATTED)
+
+# `make tidy/core/base/error.c` checks one file. Clang's own warnings count as errors here.
+$(TIDY_GOALS): tidy/%:
+	@report=$$(clang-tidy --quiet $* -- $(SOURCE_FLAGS) -Werror $(TIDY_FLAGS) 2>&1) || \
+		{ echo "$$report"; exit 1; }
+
+lint-python: $(PYTHON_HOME)/ready
+	@$(PYTHON) -m ruff check --quiet tests
+	@$(PYTHON) -m ruff format --quiet --check tests
+	@$(PYTHON) -m mypy --disallow-untyped-defs --ignore-missing-imports --follow-imports=skip \
+		--no-site-packages --cache-dir build/mypy $(call find,tests,*.py)
+
+lint-man:
+	mandoc -Tlint $(wildcard man/*.[15])

@@ -1,0 +1,29 @@
+/* A folder of a test's own, and running commands in it. Failures end the test. */
+#pragma once
+
+#include "core/base/buffer.h"
+
+/* The folder, made on first use and removed when the test's process ends. HOME and the XDG
+ * variables then point into it, so that no test touches the user's files. */
+const char *scratch_folder(void);
+
+/* Paths and outputs stay valid until the test ends. */
+const char *scratch_path(const char *name);
+const char *scratch_write(const char *name, const void *bytes, size_t length);
+const char *scratch_write_text(const char *name, const char *text);
+
+typedef struct {
+    int status; /* 128 + the signal when one ended it */
+    const char *output;
+    size_t output_length;
+    const char *errors;
+} Outcome;
+
+/* Runs a NULL-ended argument list, with no shell. `input` may be NULL for none. */
+Outcome run_program(const char *input, const char *const *arguments);
+
+/* The program under test: $TELLM, else build/tellm. */
+const char *tellm_program(void);
+
+#define run_tellm(input, ...)                                                                      \
+    run_program(input, (const char *const[]){tellm_program(), __VA_ARGS__, NULL})
