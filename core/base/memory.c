@@ -9,8 +9,22 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static void *checked(void *block)
+static _Thread_local Allocations allocations;
+
+Allocations memory_allocations(void)
 {
+    return allocations;
+}
+
+void memory_count(size_t bytes)
+{
+    allocations.count++;
+    allocations.bytes += bytes;
+}
+
+static void *checked(void *block, size_t bytes)
+{
+    memory_count(bytes);
     if (!block) {
         fputs("tellm: out of memory\n", stderr);
         abort();
@@ -20,17 +34,17 @@ static void *checked(void *block)
 
 void *memory_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return checked(calloc(MAX(count, 1), MAX(size, 1)), count * size);
 }
 
 void *memory_resize(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));
+    return checked(reallocarray(block, MAX(count, 1), MAX(size, 1)), count * size);
 }
 
 char *string_copy(const char *text)
 {
-    return checked(strdup(text));
+    return checked(strdup(text), strlen(text) + 1);
 }
 
 char *string_format(const char *format, ...)
@@ -40,7 +54,7 @@ char *string_format(const char *format, ...)
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return checked(length < 0 ? NULL : text, (size_t)length + 1);
 }
 
 void *array_reserve(void *items, size_t *capacity, size_t needed, size_t size)

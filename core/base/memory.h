@@ -22,6 +22,16 @@ char *string_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 /* Makes room for `needed` items in a growing array and returns its new address. */
 void *array_reserve(void *items, size_t *capacity, size_t needed, size_t size) NEVER_NULL;
 
+typedef struct {
+    size_t count;
+    size_t bytes;
+} Allocations;
+
+/* What the calling thread has allocated so far: here, as tensor storage, and wherever else
+ * memory_count is called, as a device's alloc does. */
+Allocations memory_allocations(void);
+void memory_count(size_t bytes);
+
 /* Bytes that this process could still take: free memory, within its cgroup and its limits. */
 size_t memory_available(void);
 

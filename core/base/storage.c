@@ -34,6 +34,7 @@ Storage *storage_allocate(size_t bytes, Error *error)
         error_format(error, "out of memory: %zu MiB more are needed", divide_up(bytes, 1 << 20));
         return NULL;
     }
+    memory_count(bytes);
     return wrap(memset(data, 0, bytes), bytes, false);
 }
 

@@ -42,6 +42,8 @@ typedef enum {
     OP_EXPERTS,
     /* The last Step.outputs samples of inputs[0]. What follows is computed only for those. */
     OP_SELECT,
+    /* No input: every sample of outputs[0] is a copy of `weight` (F32). */
+    OP_CONSTANT,
     OP_COUNT
 } Op;
 
@@ -145,3 +147,9 @@ static inline const Tensor *graph_tensor(const Graph *graph, WeightId weight)
 {
     return &graph->weights[weight].tensor;
 }
+
+/* A copy with references of its own. graph_free leaves a graph empty, and takes an empty one. */
+Graph graph_copy(const Graph *graph);
+void graph_free(Graph *graph);
+
+const char *op_name(Op op);

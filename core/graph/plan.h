@@ -23,3 +23,9 @@ typedef struct {
     size_t arena_bytes;
     size_t unshared_bytes; /* what the arena would take with no reuse */
 } Plan;
+
+/* Checks the graph and takes it over, even on failure: it is left empty. A parallel schedule
+ * reorders the nodes. A node's outputs never share memory with its inputs or its residual, and
+ * the graph's output lives to the end. plan_free takes a zeroed or failed plan too. */
+bool plan_create(Plan *plan, Graph *graph, PlanLimits limits, Error *error);
+void plan_free(Plan *plan);
