@@ -1,0 +1,13 @@
+/* Between floats and the types that weights are stored in. These are the plain definitions that
+ * the kernels are tested against. `count` is a whole number of blocks; any alignment will do. */
+#pragma once
+
+#include "core/base/type.h"
+
+#include <stdbool.h>
+
+void quant_decode(DataType type, const void *blocks, float *values, size_t count);
+
+/* True of F32, F16, BF16, Q8_0, Q6_K and Q4_K, the only types that quant_encode takes. */
+bool quant_can_encode(DataType type);
+void quant_encode(DataType type, const float *values, void *blocks, size_t count);
