@@ -1,0 +1,130 @@
+/* UTF-8 on utf8proc. */
+#include "core/text/utf8.h"
+
+#include "core/base/file.h"
+
+#include <string.h>
+#include <utf8proc.h>
+
+size_t utf8_decode(const char *text, size_t length, int32_t *code)
+{
+    utf8proc_ssize_t size =
+        utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)MIN(length, 4), code);
+    if (size > 0)
+        return (size_t)size;
+    *code = UTF8_REPLACEMENT;
+    return 1;
+}
+
+void utf8_append(Buffer *out, int32_t code)
+{
+    uint8_t bytes[4];
+    buffer_append(out, bytes, (size_t)utf8proc_encode_char(code, bytes));
+}
+
+size_t utf8_valid_length(const char *text, size_t length)
+{
+    size_t at = 0;
+    while (at < length) {
+        int32_t code = 0;
+        size_t size = (uint8_t)text[at] < 0x80 ? 1 : utf8_decode(text + at, length - at, &code);
+        if (size == 1 && code == UTF8_REPLACEMENT)
+            break;
+        at += size;
+    }
+    return at;
+}
+
+size_t utf8_whole_length(const char *text, size_t length)
+{
+    for (size_t back = 1; back <= MIN(length, 3); back++) {
+        uint8_t byte = (uint8_t)text[length - back];
+        if ((byte & 0xc0) != 0x80)
+            return (size_t)utf8proc_utf8class[byte] > back ? length - back : length;
+    }
+    return length;
+}
+
+void utf8_append_valid(Buffer *out, const char *text, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        int32_t code = 0;
+        at += utf8_decode(text + at, length - at, &code);
+        utf8_append(out, code ? code : UTF8_REPLACEMENT);
+    }
+}
+
+void utf8_stream_push(Utf8Stream *stream, const char *bytes, size_t length, Buffer *out)
+{
+    for (size_t at = 0; at < length; at++) {
+        stream->held[stream->length++] = bytes[at];
+        size_t whole = utf8_whole_length(stream->held, stream->length);
+        utf8_append_valid(out, stream->held, whole);
+        stream->length -= whole;
+        memmove(stream->held, stream->held + whole, stream->length);
+    }
+}
+
+void utf8_stream_finish(Utf8Stream *stream, Buffer *out)
+{
+    utf8_append_valid(out, stream->held, stream->length);
+    stream->length = 0;
+}
+
+int32_t utf8_visible(int32_t code)
+{
+    if (code < 0x20)
+        return code == '\n' || code == '\t' ? code : 0x2400 + code;
+    if (code == 0x7f)
+        return 0x2421;
+    bool hidden = (code >= 0x80 && code <= 0x9f) ||     /* C1 controls */
+                  (code >= 0x2028 && code <= 0x202e) || /* line separators, bidi overrides */
+                  (code >= 0x2066 && code <= 0x206f) || /* bidi isolates, retired format controls */
+                  (code >= 0xe0000 && code <= 0xe007f); /* tags */
+    return hidden ? UTF8_REPLACEMENT : code;
+}
+
+void utf8_append_safe(Buffer *out, const char *text, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        int32_t code = 0;
+        at += utf8_decode(text + at, length - at, &code);
+        if (code != '\r' || at == length || text[at] != '\n')
+            utf8_append(out, utf8_visible(code));
+    }
+}
+
+char *utf8_safe_line(const char *text)
+{
+    Buffer line = {0};
+    utf8_append_safe(&line, text, strlen(text));
+    for (size_t at = 0; at < line.length; at++) {
+        if (line.data[at] == '\n' || line.data[at] == '\t')
+            line.data[at] = ' ';
+    }
+    return buffer_take(&line);
+}
+
+bool utf8_clean_text(Buffer *text, const char *name, Error *error)
+{
+    const char *bytes = buffer_text(text);
+    size_t valid = utf8_valid_length(bytes, strlen(bytes));
+    size_t kept = 0;
+    size_t line = 1;
+    for (size_t at = strncmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; at < valid; at++) {
+        if (bytes[at] == '\r' && bytes[at + 1] == '\n')
+            continue;
+        text->data[kept] = bytes[at] == '\r' ? '\n' : bytes[at];
+        line += text->data[kept++] == '\n';
+    }
+    if (valid < text->length)
+        return error_set(error, "%s, line %zu: this is not UTF-8 text; save it as UTF-8", name,
+                         line);
+    buffer_truncate(text, kept);
+    return true;
+}
+
+bool utf8_read_file(const char *path, size_t limit, Buffer *text, Error *error)
+{
+    return file_read(path, limit, text, error) && utf8_clean_text(text, path, error);
+}
