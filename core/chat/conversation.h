@@ -1,0 +1,100 @@
+/* A chat: a tree of messages, so that retry and edit keep the earlier versions, and one path
+ * through it, which is what the user and the model see. One thread uses it.
+ *
+ * Send:  add(AUTHOR_USER), add(AUTHOR_MODEL), append..., end.
+ * Retry: rewind to the reply's index, then add. Edit: rewind to the question's index, then add.
+ * Undo:  rewind. Continue: append to the last reply, then end. */
+#pragma once
+
+#include "core/base/buffer.h"
+
+typedef enum { AUTHOR_USER, AUTHOR_MODEL } Author;
+
+typedef enum {
+    ENDED_NOT_YET,
+    ENDED_COMPLETE,    /* by the model or a stop string; a user's message too */
+    ENDED_STOPPED,     /* by the user */
+    ENDED_TOKEN_LIMIT, /* max_tokens */
+    ENDED_CONTEXT_FULL,
+    ENDED_FAILED,
+    ENDED_INTERRUPTED, /* the program ended first; found on loading */
+    ENDED_COUNT
+} Ended;
+
+/* Members are for reading. A message lives, at one address, as long as its conversation, and
+ * its text and reasoning only ever grow. */
+typedef struct Message Message;
+struct Message {
+    int64_t id; /* random, so that two programs can add to one saved chat */
+    Author author;
+    Buffer text;
+    Buffer reasoning;
+    char *model; /* the name to show above a reply; "" for the user */
+    Ended ended;
+    int tokens; /* generated, reasoning included; 0 when not known */
+    int reasoning_tokens;
+    int64_t created; /* seconds since 1970 */
+
+    Message *parent;        /* NULL for a first message */
+    Message *older, *newer; /* the other versions of this message */
+    Message *chosen;        /* the version of the next message that was seen last */
+    size_t number;          /* its place in Conversation.all */
+    bool unsaved;
+};
+
+/* Start from {0}. */
+typedef struct {
+    int64_t id;         /* 0 until there is a message */
+    Message **messages; /* the path */
+    size_t count;
+    /* What reopening the chat restores; NULL until conversation_describe. */
+    char *system;
+    char *model; /* as -m takes it */
+    char *profile;
+
+    Message **all; /* every version, oldest first */
+    size_t total;
+    Message *first; /* as Message.chosen, for the first message */
+    size_t capacity, all_capacity;
+    size_t first_unsaved; /* no message before this one in `all` is unsaved */
+    bool unsaved;
+} Conversation;
+
+/* Leaves it empty, and ready to be a new chat. */
+void conversation_free(Conversation *conversation);
+
+/* Records the system prompt, model and profile in use. Call it before each message is sent. */
+void conversation_describe(Conversation *conversation, const char *system, const char *model,
+                           const char *profile);
+
+/* Adds a message at the end of the path. Strings are copied; `model` may be NULL. */
+Message *conversation_add(Conversation *conversation, Author author, const char *text,
+                          const char *model);
+
+/* Both act on the last message of the path. Appending makes it ENDED_NOT_YET again, and the
+ * counts are added to those it has. */
+void conversation_append(Conversation *conversation, const char *text, size_t length,
+                         bool reasoning);
+void conversation_end(Conversation *conversation, Ended ended, int tokens, int reasoning_tokens);
+
+/* Shortens the path to `count` messages. The rest stay, as versions of what is added next. */
+void conversation_rewind(Conversation *conversation, size_t count);
+
+/* Replaces the path from `index` on with the older (step < 0) or newer version of that message
+ * and what followed it. False if there is none. */
+bool conversation_switch_version(Conversation *conversation, size_t index, int step);
+
+/* Which version a message is, from 1, and of how many. */
+int message_version(const Message *message, int *versions);
+
+/* The last message of the path, or NULL. */
+Message *conversation_last(const Conversation *conversation);
+
+/* The start of the first message, on one line. The caller frees it. */
+char *conversation_title(const Conversation *conversation) NEVER_NULL;
+
+/* "complete", "token_limit"...: the names in saved chats and exports. */
+extern const char *const ended_names[ENDED_COUNT];
+
+/* For the user: "cut at the token limit". NULL for a reply that is complete or still coming. */
+const char *ended_notice(Ended ended);

@@ -1,0 +1,14 @@
+/* Text into and out of a chat: /read and /export. A leading ~ in a path is the home folder. */
+#pragma once
+
+#include "core/chat/conversation.h"
+
+enum { PROMPT_MAX_BYTES = 16 * 1024 * 1024 };
+
+/* Appends a text file of up to PROMPT_MAX_BYTES as UTF-8 with LF line ends and no byte order
+ * mark. Anything but a regular file of text is refused, and `text` is then unchanged. */
+bool exchange_read(const char *path, Buffer *text, Error *error);
+
+/* Writes the path of the conversation to a new file: JSON if its name ends in .json, else
+ * Markdown. A file that already exists is left alone, and is an error. */
+bool exchange_export(const Conversation *conversation, const char *path, Error *error);

@@ -1,0 +1,75 @@
+/* What a subcommand is given, and what they all share. Each is one file in this folder. */
+#pragma once
+
+#include "core/chat/profiles.h"
+#include "core/device.h"
+#include "core/family.h"
+#include "ui/options.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+enum { STATUS_OK = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 };
+
+/* All of it lasts until the subcommand returns. */
+struct Invocation {
+    const Options *options;
+    const Settings *settings; /* the flags, over the profile, over the defaults */
+    const Profiles *profiles;
+    const ChatProfile *profile;
+    const Device *const *devices; /* NULL-ended, best first; the reference is last */
+    const Family *const *families;
+};
+
+/* Each returns the exit status. main() flushes standard output and reports a failed write. */
+int cli_reply(const Invocation *invocation);
+int cli_list(const Invocation *invocation);
+int cli_pull(const Invocation *invocation);
+int cli_info(const Invocation *invocation);
+int cli_bench(const Invocation *invocation);
+int cli_perplexity(const Invocation *invocation);
+int cli_tokenize(const Invocation *invocation);
+int cli_template(const Invocation *invocation);
+int cli_convert(const Invocation *invocation);
+int cli_run(const Invocation *invocation);
+int cli_plan(const Invocation *invocation);
+int cli_completions(const Invocation *invocation);
+
+/* These write "tellm: MESSAGE" to standard error, as one line with no control characters. */
+int cli_fail(const Error *error);                      /* returns STATUS_FAILED */
+int cli_usage(const char *format, ...) PRINTF_LIKE(1); /* returns STATUS_USAGE */
+void cli_notice(const char *format, ...) PRINTF_LIKE(1);
+
+/* Writes untrusted text, with U+FFFD for what could steer a terminal or hide text. Line breaks
+ * and tabs become spaces unless `multiline`. */
+void cli_print_filtered(FILE *stream, const char *text, size_t length, bool multiline);
+
+/* Prints `value` and a line break to standard output, and releases it. */
+void cli_print_json(json_t *value);
+
+/* "1.4 GiB", "386 MiB", "12 B". */
+typedef struct {
+    char text[16];
+} SizeText;
+SizeText cli_size(uint64_t bytes);
+
+/* A bar on standard error, with speed and time left. Work that ends within a moment shows
+ * nothing; with no terminal there is a plain line now and then. Start from {0}. */
+typedef struct {
+    bool counts_items; /* else bytes */
+    char what[128];
+    double started, drawn;
+    uint64_t first_done;
+    bool visible;
+} ProgressBar;
+
+/* From here to cli_progress_end, Ctrl-C, SIGTERM and SIGHUP cancel the work through the Progress,
+ * so that it can clean up. cli_fail then prints nothing, and main() ends by that signal. --quiet
+ * hides the bar. */
+Progress cli_progress_begin(ProgressBar *bar);
+void cli_progress_end(ProgressBar *bar);
+
+/* A mapped file that shrinks raises SIGBUS, which ends the program with one line and status 1.
+ * `cleanup` runs first, inside the handler: it restores the terminal, or removes a partial
+ * file. NULL for none. Nobody else should handle SIGBUS. */
+void cli_on_bus_error(void (*cleanup)(void));
