@@ -12,7 +12,7 @@ const char *role_name(Role role);
 typedef struct {
     Role role;
     const char *content;
-} Message;
+} PromptMessage;
 
 /* Never changed after loading, so any thread may use one. */
 typedef struct ChatFormat ChatFormat;
@@ -56,6 +56,6 @@ typedef struct {
 /* Renders and encodes the whole conversation. No content ever becomes a control token. A system
  * message that the template refuses is folded into the first user message. Fills `prompt`, which
  * the caller frees, and leaves it empty on failure. */
-bool chat_format_encode(const ChatFormat *format, const Message *messages, size_t count,
+bool chat_format_encode(const ChatFormat *format, const PromptMessage *messages, size_t count,
                         PromptOptions options, Prompt *prompt, Error *error);
 void prompt_free(Prompt *prompt);
