@@ -1,0 +1,159 @@
+/* The thread that owns the engine, and the requests and events by which one other thread uses it.
+ *
+ * Requests run in order, and each copies what it is given. Every request ends in exactly one
+ * EVENT_DONE or EVENT_ERROR, even one that was cancelled before it began. */
+#pragma once
+
+#include "core/chat/conversation.h"
+#include "core/chat/settings.h"
+#include "core/engine/model.h"
+
+typedef struct Worker Worker;
+typedef int RequestId; /* counts from 1 */
+
+/* Stands for any figure that a remote server does not report. */
+enum { UNAVAILABLE = -1 };
+
+/* For the header and /info. Its text comes from files, so filter it before showing it. */
+typedef struct {
+    char name[128];  /* short: "SmolLM2-360M-Instruct" */
+    char path[1024]; /* empty when remote, as are the next three */
+    char family[32]; /* "Llama" */
+    char quantisation[16];
+    char chat_format[32];
+    char device[224];      /* "cpu avx2 ×8"; it shows a split; "remote HOST" */
+    char device_note[256]; /* why `auto` is on the CPU, else empty; no notice repeats it */
+    bool remote;
+    bool can_think; /* the `think` setting changes the prompt */
+    int context;    /* in use; this and the figures below are UNAVAILABLE when remote */
+    int model_context;
+    int layers;
+    int gpu_layers;
+    int vocabulary;
+    int64_t file_bytes;
+    double load_seconds;
+    SamplingAdvice advice;
+} ModelFacts;
+
+typedef struct {
+    int system; /* these three are tokens, and add up to the use */
+    int history;
+    int turn;
+    int capacity;
+    int64_t used_bytes; /* by those tokens */
+    int64_t held_bytes; /* allocated, for other chats too */
+} CacheUse;
+
+typedef struct {
+    int prompt_tokens;
+    int cached_tokens; /* those of the prompt that did not have to be computed */
+    int tokens;        /* generated so far, reasoning included */
+    int reasoning_tokens;
+    double prefill_seconds;
+    double first_token_seconds; /* from the request; 0 until there is one */
+    double decode_seconds;
+    double tokens_per_second; /* over the reply so far, pauses left out; 0 until known */
+    int guessed;              /* tokens that speculation tried, and those that were right */
+    int accepted;
+    double speculation_gain; /* the speed over that of plain decoding; 1 when it has not helped */
+    int64_t seed;
+    CacheUse cache;
+} ReplyStats;
+
+typedef enum {
+    PHASE_DOWNLOAD, /* counts bytes */
+    PHASE_LOAD,
+    PHASE_PREFILL /* counts tokens */
+} Phase;
+
+typedef enum {
+    EVENT_PROGRESS, /* `progress`, and `text` says what of */
+    EVENT_NOTICE,   /* `text` is one line for the user */
+    EVENT_MODEL,    /* `model` is in use from now on */
+    EVENT_VIEW,    /* `view`: once a reply's prompt is accepted, and when it changes in mid-reply */
+    EVENT_TEXT,    /* `text` is whole UTF-8: more of the answer, or of the reasoning */
+    EVENT_STATS,   /* `stats`: after the prompt and each step; for a draft, only stats.cache */
+    EVENT_LAYERS,  /* `layers`: ten times a second while watched, and when a reply ends */
+    EVENT_TIMINGS, /* `text` is the tables of --timings */
+    EVENT_TRACED,  /* `text` is one line; `failed` if the trace could not be written */
+    EVENT_DONE,    /* `ended`, which is ENDED_STOPPED after a cancel; and a reply's `stats` */
+    EVENT_ERROR    /* `text` is one line; `too_long`; and a reply's `stats` */
+} EventKind;
+
+/* Its pointers are valid until the next call of worker_next or worker_stop. */
+typedef struct {
+    EventKind kind;
+    RequestId request;
+    const char *text; /* ends with a NUL, and is never NULL */
+    size_t length;
+    bool reasoning;
+    bool failed;
+    bool too_long; /* the last message cannot fit in the context; nothing was generated */
+    Ended ended;
+    struct {
+        Phase phase;
+        uint64_t done;
+        uint64_t total; /* 0 when it is not known */
+    } progress;
+    struct {
+        size_t first_message; /* those before it have left the model's view */
+        int turns_left_out;
+    } view;
+    ReplyStats stats;
+    const ModelFacts *model;
+    const LayerRow *layers;
+    int layer_count;
+} Event;
+
+/* What the worker draws on. All of it must outlive the worker. */
+typedef struct {
+    const Device *const *devices;
+    const Family *const *families;
+    char **model_folders; /* from the config */
+    size_t model_folder_count;
+} WorkerSetup;
+
+/* The new thread blocks every signal but those of a fault. */
+Worker *worker_start(const WorkerSetup *setup, Error *error);
+void worker_stop(Worker *worker); /* cancels, waits, and frees everything; takes NULL */
+
+/* Readable while there are events. Poll it, and leave the reading to worker_next. */
+int worker_descriptor(const Worker *worker);
+
+/* Takes the next event; false when there is none. It never waits. */
+bool worker_next(Worker *worker, Event *event);
+
+/* Loads the model that the settings name, downloading it if need be, and sends EVENT_MODEL. It
+ * reloads nothing unless settings_need_reload says so. After a failure or a cancel, the model
+ * from before is still in use. */
+RequestId worker_load(Worker *worker, const Settings *settings);
+
+/* Replies to the conversation, under settings->system. If its last message is the model's, that
+ * reply is continued, or begun if it is empty. Settings that need a reload are ignored here, and
+ * the model's recommendations are applied. */
+RequestId worker_reply(Worker *worker, const Settings *settings, const Conversation *conversation);
+
+/* Continues plain text, with no chat format. */
+RequestId worker_complete(Worker *worker, const Settings *settings, const char *text);
+
+/* Computes the conversation and the settled part of `draft`, which may be empty, ahead of the
+ * reply. Any later request ends it early. With prefill_ahead off it only reports the cache's use.
+ * It never ends in an error: the reply will meet the same one. */
+RequestId worker_prefill(Worker *worker, const Settings *settings, const Conversation *conversation,
+                         const char *draft);
+
+/* Cancels every request made so far. */
+void worker_cancel(Worker *worker);
+
+/* Makes a local reply that is reasoning stop doing so and answer. */
+void worker_end_thinking(Worker *worker);
+
+/* Takes effect at once, even in mid-reply. */
+void worker_watch_layers(Worker *worker, bool on);
+
+/* Both apply to each reply requested from now on. A trace replaces the file; NULL ends tracing. */
+void worker_report_timings(Worker *worker, bool on);
+void worker_trace(Worker *worker, const char *path);
+
+/* Puts a model's recommendations into the settings, in place of any earlier model's. */
+void worker_recommend(Settings *settings, const SamplingAdvice *advice);

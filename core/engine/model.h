@@ -1,0 +1,41 @@
+/* A chat model loaded from its files: the facts, the text side and the decoder. */
+#pragma once
+
+#include "core/engine/decoder.h"
+#include "core/family.h"
+#include "core/text/chat_format.h"
+
+typedef enum {
+    MODEL_WEIGHTS,   /* token ids only */
+    MODEL_TOKENIZER, /* and the tokenizer */
+    MODEL_CHAT       /* and the chat format */
+} ModelScope;
+
+typedef struct {
+    const Device *const *devices; /* both are NULL-ended, and outlive the model */
+    const Family *const *families;
+    DecoderOptions decoder; /* its context is lowered to the model's limit */
+    ModelScope scope;
+    const char *chat_template; /* as chat_format_load takes it */
+} ModelOptions;
+
+/* Members are for reading. */
+typedef struct {
+    const Family *family;
+    Hyperparameters shape;
+    SamplingAdvice advice;
+    const char *quantisation;
+    uint64_t file_bytes;
+    Graph graph;          /* unfused */
+    Tokenizer *tokenizer; /* this and the next are NULL outside the scope */
+    ChatFormat *format;
+    Decoder *decoder;
+} Model;
+
+Model *model_load(const char *path, const ModelOptions *options, const Progress *progress,
+                  Error *error);
+void model_free(Model *model); /* takes NULL */
+
+/* Gives up the decoder, and with it the devices' memory; model_place makes a new one. */
+void model_unplace(Model *model);
+bool model_place(Model *model, const ModelOptions *options, const Progress *progress, Error *error);

@@ -1,0 +1,33 @@
+/* Choosing the next token: repetition penalty, then temperature, top-k, top-p and min-p. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/random.h"
+
+/* The repetition penalty looks back over this many tokens. */
+enum { PENALTY_WINDOW = 64 };
+
+typedef struct {
+    float temperature; /* 0 or less: greedy */
+    int top_k;         /* 0 or less: off */
+    float top_p;       /* 1: off */
+    float min_p;       /* 0: off */
+    float penalty;     /* 1: off */
+    uint64_t seed;
+} Sampling;
+
+typedef struct Sampler Sampler;
+
+/* For rows of `vocabulary` logits. Start it before the first pick. */
+Sampler *sampler_create(int vocabulary);
+void sampler_free(Sampler *sampler); /* takes NULL */
+
+/* The id is never picked. */
+void sampler_ban(Sampler *sampler, int32_t id);
+
+void sampler_start(Sampler *sampler, Sampling sampling);
+
+/* Picks the token that follows `history`, and changes `logits` on the way. Each pick takes one
+ * random number. Returns -1, with the error, when a logit is not finite. */
+int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, int count,
+                     Error *error);
