@@ -64,3 +64,6 @@ bool gguf_string_is(GgufString string, const char *text);
 
 /* Walks an array of GGUF_STRING: start `cursor` at the value's data, and call `count` times. */
 GgufString gguf_next_string(const uint8_t **cursor);
+
+/* The label, such as "Q4_K_M", for a value of general.file_type; NULL for an unknown one. */
+const char *gguf_file_type_label(int64_t file_type);

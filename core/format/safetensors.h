@@ -3,7 +3,7 @@
 
 #include "core/format/catalog.h"
 
-enum { SAFETENSORS_MAX_HEADER_BYTES = 16 << 20 };
+enum { SAFETENSORS_MAX_HEADER_BYTES = 8 << 20 };
 
 bool safetensors_has_magic(const Storage *file);
 
