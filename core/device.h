@@ -68,6 +68,10 @@ struct Device {
     /* The arena and the device's scratch space for one run. Known before compiling. */
     size_t (*workspace_bytes)(Processor *processor, const Plan *plan);
 
+    /* What compile takes for its copy of the weights, whose layout may differ from the file's.
+     * Set only with copies_weights. */
+    size_t (*weight_bytes)(const Plan *plan);
+
     /* Places the weights and picks the kernels. The plan must outlive the program. */
     Program *(*compile)(Processor *processor, const Plan *plan, const Progress *progress,
                         Error *error);
