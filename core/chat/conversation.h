@@ -23,8 +23,8 @@ typedef enum {
 
 /* Members are for reading. A message lives, at one address, as long as its conversation, and
  * its text and reasoning only ever grow. */
-typedef struct Message Message;
-struct Message {
+typedef struct ChatMessage ChatMessage;
+struct ChatMessage {
     int64_t id; /* random, so that two programs can add to one saved chat */
     Author author;
     Buffer text;
@@ -35,26 +35,26 @@ struct Message {
     int reasoning_tokens;
     int64_t created; /* seconds since 1970 */
 
-    Message *parent;        /* NULL for a first message */
-    Message *older, *newer; /* the other versions of this message */
-    Message *chosen;        /* the version of the next message that was seen last */
-    size_t number;          /* its place in Conversation.all */
+    ChatMessage *parent;        /* NULL for a first message */
+    ChatMessage *older, *newer; /* the other versions of this message */
+    ChatMessage *chosen;        /* the version of the next message that was seen last */
+    size_t number;              /* its place in Conversation.all */
     bool unsaved;
 };
 
 /* Start from {0}. */
 typedef struct {
-    int64_t id;         /* 0 until there is a message */
-    Message **messages; /* the path */
+    int64_t id;             /* 0 until there is a message */
+    ChatMessage **messages; /* the path */
     size_t count;
     /* What reopening the chat restores; NULL until conversation_describe. */
     char *system;
     char *model; /* as -m takes it */
     char *profile;
 
-    Message **all; /* every version, oldest first */
+    ChatMessage **all; /* every version, oldest first */
     size_t total;
-    Message *first; /* as Message.chosen, for the first message */
+    ChatMessage *first; /* as ChatMessage.chosen, for the first message */
     size_t capacity, all_capacity;
     size_t first_unsaved; /* no message before this one in `all` is unsaved */
     bool unsaved;
@@ -68,8 +68,8 @@ void conversation_describe(Conversation *conversation, const char *system, const
                            const char *profile);
 
 /* Adds a message at the end of the path. Strings are copied; `model` may be NULL. */
-Message *conversation_add(Conversation *conversation, Author author, const char *text,
-                          const char *model);
+ChatMessage *conversation_add(Conversation *conversation, Author author, const char *text,
+                              const char *model);
 
 /* Both act on the last message of the path. Appending makes it ENDED_NOT_YET again, and the
  * counts are added to those it has. */
@@ -85,10 +85,10 @@ void conversation_rewind(Conversation *conversation, size_t count);
 bool conversation_switch_version(Conversation *conversation, size_t index, int step);
 
 /* Which version a message is, from 1, and of how many. */
-int message_version(const Message *message, int *versions);
+int message_version(const ChatMessage *message, int *versions);
 
 /* The last message of the path, or NULL. */
-Message *conversation_last(const Conversation *conversation);
+ChatMessage *conversation_last(const Conversation *conversation);
 
 /* The start of the first message, on one line. The caller frees it. */
 char *conversation_title(const Conversation *conversation) NEVER_NULL;
