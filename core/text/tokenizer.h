@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/base/buffer.h"
-
-typedef struct Checkpoint Checkpoint;
+#include "core/format/checkpoint.h"
 
 /* Never changed after loading, so any thread may use one. */
 typedef struct Tokenizer Tokenizer;
