@@ -39,6 +39,24 @@ typedef struct {
     bool normalise_experts;
 } Hyperparameters;
 
+typedef enum {
+    WINDOW_NEVER,
+    WINDOW_ALWAYS,     /* sliding_window counts unless it is null */
+    WINDOW_IF_ENABLED, /* only with use_sliding_window */
+    WINDOW_BY_LAYER    /* and only in the layers that layer_types or max_window_layers picks */
+} WindowRule;
+
+/* How a class in transformers reads config.json, and what it assumes for an absent key. */
+typedef struct {
+    WindowRule window_rule;
+    int window;
+    int head_size; /* 0 for width / heads */
+    double rope_base;
+    double epsilon;
+    bool has_experts;
+    bool normalise_experts;
+} ConfigRules;
+
 /* A member is negative when the model gives no usable value for it. */
 typedef struct {
     bool given; /* it gives at least one */
@@ -54,6 +72,15 @@ bool architecture_read(const Checkpoint *checkpoint, char name[ARCHITECTURE_NAME
                        Error *error);
 
 /* Every number is range-checked, and what tellm cannot run is refused by name. */
-bool hyperparameters_read(const Checkpoint *checkpoint, Hyperparameters *model, Error *error);
+bool hyperparameters_read(const Checkpoint *checkpoint, const ConfigRules *rules,
+                          Hyperparameters *model, Error *error);
+
+/* Radians per position for each of the dimensions / 2 pairs, with the scaling applied. */
+void rope_frequencies(const RopeSettings *rope, float *frequencies);
+
+/* The magnitude that YaRN has when the model names none. */
+double rope_yarn_magnitude(double factor, double strength);
+
+const char *rope_kind_name(RopeKind kind);
 
 bool sampling_advice_read(const Checkpoint *checkpoint, SamplingAdvice *advice, Error *error);

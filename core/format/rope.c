@@ -1,0 +1,54 @@
+/* The frequencies of rotary position embedding, under each kind of scaling. */
+#include "core/format/hyperparameters.h"
+
+#include <math.h>
+
+static double clamp_unit(double value)
+{
+    return fmin(fmax(value, 0), 1);
+}
+
+/* The pair, as a real number, that makes `turns` full turns over the original context. */
+static double pair_with_turns(const RopeSettings *rope, double turns)
+{
+    return rope->dimensions * log(rope->original_context / (2 * M_PI * turns)) /
+           (2 * log(rope->base));
+}
+
+/* Every kind blends a pair's frequency with that frequency divided by the factor. This is the
+ * share of the second: llama3 and YaRN keep fast pairs as they are and slow down slow ones. */
+static double scaled_share(const RopeSettings *rope, int pair, double frequency)
+{
+    if (rope->kind == ROPE_LLAMA3) {
+        double turns = rope->original_context * frequency / (2 * M_PI);
+        return clamp_unit((rope->high_factor - turns) / (rope->high_factor - rope->low_factor));
+    }
+    if (rope->kind == ROPE_YARN) {
+        double low = pair_with_turns(rope, rope->beta_fast);
+        double high = pair_with_turns(rope, rope->beta_slow);
+        low = fmax(rope->truncate ? floor(low) : low, 0);
+        high = fmin(rope->truncate ? ceil(high) : high, rope->dimensions - 1);
+        return clamp_unit((pair - low) / (high == low ? 0.001 : high - low));
+    }
+    return rope->kind == ROPE_LINEAR ? 1 : 0;
+}
+
+void rope_frequencies(const RopeSettings *rope, float *frequencies)
+{
+    for (int pair = 0; pair < rope->dimensions / 2; pair++) {
+        double frequency = pow(rope->base, -2.0 * pair / rope->dimensions);
+        double share = scaled_share(rope, pair, frequency);
+        frequencies[pair] = (float)(frequency * (1 - share + share / rope->factor));
+    }
+}
+
+double rope_yarn_magnitude(double factor, double strength)
+{
+    return 1 + 0.1 * strength * log(fmax(factor, 1));
+}
+
+const char *rope_kind_name(RopeKind kind)
+{
+    static const char *const names[] = {"none", "linear", "llama3", "yarn"};
+    return names[kind];
+}
