@@ -3,6 +3,7 @@
 
 #include "core/base/memory.h"
 #include "core/base/progress.h"
+#include "core/family.h"
 
 #define HUB_DEFAULT_MODEL "HuggingFaceTB/SmolLM2-360M-Instruct"
 #define HUB_DEFAULT_MODEL_SIZE "692 MiB"
@@ -26,6 +27,7 @@ typedef struct {
     const char *source;    /* "folder", "huggingface", "ollama" or "lmstudio" */
     char quantisation[16]; /* "Q4_K_M", "BF16" */
     uint64_t bytes;        /* of all its weight files */
+    bool supported;        /* one of the families can run it */
     bool fits;             /* in the memory that is available now */
 } LocalModel;
 
@@ -36,5 +38,5 @@ typedef struct {
 } ModelList;
 
 /* Every readable model, by source and then by name. Writes nothing and uses no network. */
-ModelList hub_list(char *const *folders);
+ModelList hub_list(char *const *folders, const Family *const *families);
 void hub_list_free(ModelList *list);
