@@ -1,0 +1,142 @@
+/* What the tuned device and the reference share: host memory, and a plan's values in it. */
+#include "cpu/host.h"
+
+#include "core/base/clock.h"
+#include "core/base/memory.h"
+#include "core/format/quant.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Mapped and not malloc'd, so that pages cost nothing until used and go back when released. */
+void *host_alloc(Processor *processor, size_t bytes, Error *error)
+{
+    (void)processor;
+    void *memory =
+        mmap(NULL, MAX(bytes, 1), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        error_format(error, "out of memory: %zu MiB more are needed", divide_up(bytes, 1 << 20));
+        return NULL;
+    }
+    memory_count(bytes);
+    return memory;
+}
+
+void host_release(Processor *processor, void *memory, size_t bytes)
+{
+    (void)processor;
+    if (memory)
+        munmap(memory, MAX(bytes, 1));
+}
+
+bool host_accepts(const Graph *graph, const Node *node)
+{
+    (void)graph;
+    (void)node;
+    return true;
+}
+
+Matrix host_value(const Plan *plan, const Step *step, ValueId value)
+{
+    if (!value)
+        return (Matrix){0};
+    const Value *shape = &plan->graph.values[value];
+    return (Matrix){
+        .data = (float *)((uint8_t *)step->workspace + plan->offsets[value]),
+        .rows = (shape->selected ? step->outputs : step->samples) * shape->height,
+        .width = shape->width,
+    };
+}
+
+uint8_t *host_cache_keys(const Plan *plan, const Step *step, int layer, int head, int position)
+{
+    HeadShape shape = plan->graph.head_shape;
+    size_t head_bytes = type_bytes(plan->limits.cache_type, (size_t)shape.head_size);
+    size_t index = (size_t)(layer - plan->graph.first_layer) * shape.kv_heads + head;
+    return (uint8_t *)step->blocks[position / CACHE_BLOCK] + index * 2 * CACHE_BLOCK * head_bytes;
+}
+
+void host_choose_experts(const Experts *experts, float *probabilities, int *chosen, float *weights)
+{
+    float total = 0;
+    for (int rank = 0; rank < experts->used; rank++) {
+        /* Written so that NaN still picks distinct experts, and reaches the output. */
+        int best = -1;
+        for (int expert = 0; expert < experts->count; expert++)
+            if (probabilities[expert] != -1 &&
+                (best < 0 || probabilities[expert] > probabilities[best]))
+                best = expert;
+        chosen[rank] = best;
+        weights[rank] = probabilities[best];
+        total += weights[rank];
+        probabilities[best] = -1;
+    }
+    for (int rank = 0; experts->normalise && rank < experts->used; rank++)
+        weights[rank] /= total;
+}
+
+bool host_embed(const Plan *plan, const Step *step, const Node *node, Error *error)
+{
+    const Tensor *table = graph_tensor(&plan->graph, node->weight);
+    Matrix indexes = host_value(plan, step, node->inputs[0]);
+    Matrix output = host_value(plan, step, node->outputs[0]);
+    size_t width = (size_t)tensor_columns(table);
+    for (size_t row = 0; row < matrix_count(output) / width; row++) {
+        double index = indexes.data ? (double)indexes.data[row] : (double)step->tokens[row];
+        if (!(index >= 0 && index < (double)tensor_rows(table)) || index != floor(index))
+            return error_set(error, "node %s: expected a whole number from 0 to %lld, found %g",
+                             node->name, (long long)tensor_rows(table) - 1, index);
+        const uint8_t *blocks = table->data + (size_t)index * type_bytes(table->type, width);
+        quant_decode(table->type, blocks, output.data + row * width, width);
+    }
+    return true;
+}
+
+void host_constant(const Plan *plan, const Step *step, const Node *node)
+{
+    const Tensor *constant = graph_tensor(&plan->graph, node->weight);
+    Matrix output = host_value(plan, step, node->outputs[0]);
+    for (size_t start = 0; start < matrix_count(output); start += (size_t)tensor_count(constant))
+        memcpy(output.data + start, constant->data, tensor_bytes(constant));
+}
+
+void host_select(const Plan *plan, const Step *step, const Node *node)
+{
+    Matrix input = host_value(plan, step, node->inputs[0]);
+    Matrix output = host_value(plan, step, node->outputs[0]);
+    memcpy(output.data, matrix_row(input, input.rows - output.rows),
+           matrix_count(output) * sizeof(float));
+}
+
+void host_copy_input(const Plan *plan, const Step *step)
+{
+    Matrix input = host_value(plan, step, plan->graph.input);
+    if (input.rows > 0)
+        memcpy(input.data, step->input, matrix_count(input) * sizeof(float));
+}
+
+void host_copy_output(const Plan *plan, const Step *step)
+{
+    Matrix output = host_value(plan, step, plan->graph.output);
+    if (output.rows > 0)
+        memcpy(step->output, output.data, matrix_count(output) * sizeof(float));
+}
+
+void host_probe_node(const Plan *plan, const Step *step, int node, int lane, double start)
+{
+    const Probe *probe = step->probe;
+    const Node *ended = &plan->graph.nodes[node];
+    double end = clock_seconds();
+    if (probe->node_seconds)
+        probe->node_seconds[node] += end - start;
+    trace_add(probe->trace, lane, ended->name, start, end);
+
+    Matrix output = host_value(plan, step, ended->outputs[0]);
+    if (!probe->layers || output.rows == 0)
+        return;
+    int layer = plan->graph.values[ended->outputs[0]].ends_layer;
+    if (layer >= 0)
+        probe->layers[layer] =
+            activation_stats(matrix_row(output, output.rows - 1), (size_t)output.width);
+}

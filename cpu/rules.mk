@@ -1,0 +1,1 @@
+ARCHIVE_OBJECTS += $(call objects,$(wildcard cpu/*.c))
