@@ -1,0 +1,265 @@
+/* The Hugging Face cache: finding models in it, and adding verified files to it. */
+#include "core/hub/cache.h"
+
+#include "core/base/file.h"
+#include "core/format/checkpoint.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+
+enum { MAX_NAME_PART = 96, SNAPSHOT_DEPTH = 4 };
+
+bool repository_name_parse(const char *text, RepositoryName *name)
+{
+    size_t owner = strspn(text, NAME_LETTERS);
+    if (owner == 0 || owner > MAX_NAME_PART || text[owner] != '/')
+        return false;
+    const char *repository = text + owner + 1;
+    size_t length = strspn(repository, NAME_LETTERS);
+    const char *rest = repository + length;
+    if (length == 0 || length > MAX_NAME_PART || (*rest && (*rest != ':' || !rest[1])))
+        return false;
+    snprintf(name->id, sizeof name->id, "%.*s", (int)(rest - text), text);
+    snprintf(name->wanted, sizeof name->wanted, "%s", *rest ? rest + 1 : "");
+    return !strchr(".-", text[0]) && !strchr(".-", repository[0]) && !strstr(name->id, "..") &&
+           !strstr(name->id, "--");
+}
+
+/* The folder that `variable` names, else `child` in `parent`, which is freed. */
+static char *folder_or_child(const char *variable, char *parent, const char *child)
+{
+    char *usual = string_format("%s/%s", parent, child);
+    char *folder = path_from_environment(variable, usual);
+    free(usual);
+    free(parent);
+    return folder;
+}
+
+char *cache_home(void)
+{
+    return folder_or_child("HF_HOME", path_from_environment("XDG_CACHE_HOME", "~/.cache"),
+                           "huggingface");
+}
+
+char *cache_root(void)
+{
+    char *older = folder_or_child("HUGGINGFACE_HUB_CACHE", cache_home(), "hub");
+    char *root = path_from_environment("HF_HUB_CACHE", older);
+    free(older);
+    return root;
+}
+
+static char *repository_folder(const RepositoryName *name, const char *between)
+{
+    char *root = cache_root();
+    const char *slash = strchr(name->id, '/');
+    char *folder = string_format("%s/%smodels--%.*s--%s", root, between, (int)(slash - name->id),
+                                 name->id, slash + 1);
+    free(root);
+    return folder;
+}
+
+char *cache_folder(const RepositoryName *name)
+{
+    return repository_folder(name, "");
+}
+
+char *cache_blob(const RepositoryName *name, const ListedFile *file)
+{
+    char *folder = cache_folder(name);
+    char *blob = string_format("%s/blobs/%s", folder, file->hash);
+    free(folder);
+    return blob;
+}
+
+/* The names in a folder that match `pattern`. */
+static FileList list_entries(const char *path, const char *pattern)
+{
+    FileList names = {0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
+            files_add(&names, entry->d_name, 0);
+    closedir(folder);
+    return names;
+}
+
+/* The paths of a repository's snapshots, the current one first. */
+static FileList list_snapshots(const RepositoryName *name)
+{
+    char *folder = cache_folder(name);
+    char *reference = string_format("%s/refs/main", folder);
+    char *parent = string_format("%s/snapshots", folder);
+    Buffer commit = {0};
+    Error ignored;
+    if (path_is_file(reference))
+        file_read(reference, 100, &commit, &ignored);
+    FileList snapshots = list_entries(parent, "*");
+    for (size_t i = 0; i < snapshots.count; i++) {
+        char *entry = snapshots.items[i].path;
+        char *path = string_format("%s/%s", parent, entry);
+        size_t place = strncmp(entry, buffer_text(&commit), 40) == 0 ? 0 : i;
+        snapshots.items[i].path = snapshots.items[place].path;
+        snapshots.items[place].path = path;
+        free(entry);
+    }
+    buffer_free(&commit);
+    free(parent);
+    free(reference);
+    free(folder);
+    return snapshots;
+}
+
+static bool holds_folder_model(const FileList *files)
+{
+    return files_hold_safetensors(files) && files_find(files, "tokenizer.json");
+}
+
+static char *find_in_snapshot(const char *snapshot, const char *wanted)
+{
+    FileList files = files_under(snapshot, SNAPSHOT_DEPTH);
+    const ListedFile *gguf = files_pick_gguf(&files, wanted);
+    char *path = NULL;
+    if (!*wanted && holds_folder_model(&files))
+        path = string_copy(snapshot);
+    else if (gguf)
+        path = string_format("%s/%s", snapshot, gguf->path);
+    files_free(&files);
+
+    /* Another program may have fetched only some of the parts. */
+    Error ignored;
+    Checkpoint *checkpoint = path ? checkpoint_open(path, &ignored) : NULL;
+    if (!checkpoint) {
+        free(path);
+        return NULL;
+    }
+    checkpoint_close(checkpoint);
+    return path;
+}
+
+char *cache_find(const RepositoryName *name)
+{
+    FileList snapshots = list_snapshots(name);
+    char *path = NULL;
+    for (size_t i = 0; !path && i < snapshots.count; i++)
+        path = find_in_snapshot(snapshots.items[i].path, name->wanted);
+    files_free(&snapshots);
+    return path;
+}
+
+/* `seen` has the files of newer snapshots, which hide those of the same name here. */
+static void scan_snapshot(const char *id, const char *snapshot, FileList *seen, ModelVisitor *visit,
+                          void *context)
+{
+    FileList files = files_under(snapshot, SNAPSHOT_DEPTH);
+    if (holds_folder_model(&files) && !files_find(seen, ".")) {
+        files_add(seen, ".", 0);
+        visit(context, id, snapshot);
+    }
+    for (size_t i = 0; i < files.count; i++) {
+        const char *file = files.items[i].path;
+        GgufName gguf;
+        if (!gguf_name_parse(file, &gguf) || gguf.part != 1 || files_find(seen, file))
+            continue;
+        files_add(seen, file, 0);
+        bool by_label =
+            *gguf.quantisation && files_pick_gguf(&files, gguf.quantisation) == &files.items[i];
+        char *name = string_format("%s:%s", id, by_label ? gguf.quantisation : file);
+        char *path = string_format("%s/%s", snapshot, file);
+        visit(context, name, path);
+        free(path);
+        free(name);
+    }
+    files_free(&files);
+}
+
+void cache_scan(ModelVisitor *visit, void *context)
+{
+    char *root = cache_root();
+    FileList folders = list_entries(root, "models--*--*");
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *owner = folders.items[i].path + strlen("models--");
+        const char *dashes = strstr(owner, "--");
+        char *id = string_format("%.*s/%s", (int)(dashes - owner), owner, dashes + 2);
+        RepositoryName name;
+        FileList snapshots =
+            repository_name_parse(id, &name) ? list_snapshots(&name) : (FileList){0};
+        FileList seen = {0};
+        for (size_t j = 0; j < snapshots.count; j++)
+            scan_snapshot(id, snapshots.items[j].path, &seen, visit, context);
+        files_free(&seen);
+        files_free(&snapshots);
+        free(id);
+    }
+    files_free(&folders);
+    free(root);
+}
+
+int cache_open_lock(const RepositoryName *name, const ListedFile *file, Error *error)
+{
+    char *folder = repository_folder(name, ".locks/");
+    char *path = string_format("%s/%s.lock", folder, file->hash);
+    int lock = -1;
+    if (path_make_folders(folder, 0777, error)) {
+        lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0664);
+        if (lock < 0)
+            error_format(error, "cannot write %s: %s", path, strerror(errno));
+    }
+    free(path);
+    free(folder);
+    return lock;
+}
+
+static bool write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "we");
+    bool written = file && fputs(text, file) >= 0;
+    return file && fclose(file) == 0 && written;
+}
+
+/* Puts a link to `text`, or a file that holds it, at `path` in one step. */
+static bool replace(const char *path, const char *text, bool as_link, Error *error)
+{
+    char *parent = string_format("%.*s", (int)(basename(path) - path), path);
+    char *temporary = string_format("%s.tellm-%d", parent, (int)gettid());
+    bool done = path_make_folders(parent, 0777, error);
+    if (done && (!(as_link ? symlink(text, temporary) == 0 : write_text(temporary, text)) ||
+                 rename(temporary, path) != 0))
+        done = error_set(error, "cannot write %s: %s", path, strerror(errno));
+    unlink(temporary);
+    free(temporary);
+    free(parent);
+    return done;
+}
+
+bool cache_publish(const RepositoryName *name, const char *commit, const FileList *files,
+                   Error *error)
+{
+    char *folder = cache_folder(name);
+    bool done = true;
+    for (size_t i = 0; done && i < files->count; i++) {
+        const ListedFile *file = &files->items[i];
+        Buffer target = {0};
+        for (const char *slash = file->path; (slash = strchr(slash, '/')); slash++)
+            buffer_append_text(&target, "../");
+        buffer_format(&target, "../../blobs/%s", file->hash);
+        char *link = string_format("%s/snapshots/%s/%s", folder, commit, file->path);
+        done = replace(link, target.data, true, error);
+        free(link);
+        buffer_free(&target);
+    }
+    char *reference = string_format("%s/refs/main", folder);
+    done = done && replace(reference, commit, false, error);
+    free(reference);
+    free(folder);
+    return done;
+}

@@ -1,0 +1,117 @@
+/* What a name given to -m stands for: a path, a model on this machine, or a download. */
+#include "core/hub/local.h"
+
+#include "core/base/file.h"
+#include "core/base/nearest.h"
+#include "core/hub/cache.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* People leave out Ollama's ":latest" and a model's own folder, and add ".gguf". */
+static bool is_loose_match(const LocalModel *model, const char *name)
+{
+    char *tagged = string_format("%s:latest", name);
+    bool in_folder = strcmp(model->source, "folder") == 0 || strcmp(model->source, "lmstudio") == 0;
+    char *ending = string_format("/%s", name);
+    bool matches = strcasecmp(model->name, name) == 0 || strcasecmp(model->name, tagged) == 0 ||
+                   (in_folder && (strcasecmp(basename(model->name), name) == 0 ||
+                                  name_ends_with(model->path, ending)));
+    free(ending);
+    free(tagged);
+    return matches;
+}
+
+/* False when the name is ambiguous. Otherwise `*path` is the model's, or stays NULL. */
+static bool find_local(const ModelList *models, const char *name, char **path, Error *error)
+{
+    const LocalModel *matches[2] = {0};
+    for (size_t i = 0; i < models->count; i++) {
+        const LocalModel *model = &models->items[i];
+        /* A repository that is only partly in the cache is for hub_pull to complete. */
+        if (strcmp(model->source, "huggingface") == 0 && strcmp(model->name, name) == 0)
+            return true;
+        if (strcmp(model->name, name) == 0) {
+            *path = string_copy(model->path);
+            return true;
+        }
+        if (is_loose_match(model, name))
+            matches[matches[0] != NULL] = model;
+    }
+    if (matches[1])
+        return error_set(error, "%s could be %s or %s: give the whole name", name, matches[0]->name,
+                         matches[1]->name);
+    if (matches[0])
+        *path = string_copy(matches[0]->path);
+    return true;
+}
+
+static bool names_a_file(const char *name)
+{
+    return strchr("/.~", name[0]) || (!strchr(name, ':') && (name_ends_with(name, ".gguf") ||
+                                                             name_ends_with(name, ".safetensors")));
+}
+
+static bool starts_with_folder(const char *name)
+{
+    char *first = string_format("%.*s", (int)strcspn(name, "/"), name);
+    bool found = path_is_folder(first);
+    free(first);
+    return found;
+}
+
+static void suggest(const ModelList *models, const char *name, Error *error)
+{
+    Nearest nearest = {.typed = name};
+    for (size_t i = 0; i < models->count; i++)
+        nearest_offer(&nearest, models->items[i].name);
+    const char *likely = nearest_likely(&nearest);
+    if (likely && strcmp(likely, name) != 0)
+        error_format(error, "%s; did you mean %s?", error->message, likely);
+}
+
+/* `cause` is why the name did not work as a path. */
+static char *download_or_explain(const ModelList *models, const char *name, int cause,
+                                 const Progress *progress, Error *error)
+{
+    RepositoryName repository;
+    if (names_a_file(name) || cause == EACCES) {
+        error_format(error, "cannot open the model %s: %s", name, strerror(cause));
+    } else if (!repository_name_parse(name, &repository)) {
+        error_format(error, "%s is not a file, a folder, a name from 'tellm list' or OWNER/REPO",
+                     name);
+    } else if (starts_with_folder(name)) {
+        error_format(error,
+                     "cannot open the model %s: %s (if you meant a repository, run 'tellm "
+                     "pull %s')",
+                     name, strerror(cause), name);
+    } else {
+        char *path = hub_pull(name, progress, error);
+        if (path || strcmp(error->message, "cancelled") == 0)
+            return path;
+        error_format_prefix(error, "%s is not on this machine, and downloading it failed", name);
+    }
+    suggest(models, name, error);
+    return NULL;
+}
+
+char *hub_resolve(const char *name, char *const *folders, const Progress *progress, Error *error)
+{
+    char *path = path_expand(name);
+    if (access(path, F_OK) == 0)
+        return path;
+    int cause = errno;
+    free(path);
+
+    RepositoryName repository;
+    path = repository_name_parse(name, &repository) ? cache_find(&repository) : NULL;
+    if (path)
+        return path;
+
+    ModelList models = local_scan(folders);
+    if (find_local(&models, name, &path, error) && !path)
+        path = download_or_explain(&models, name, cause, progress, error);
+    hub_list_free(&models);
+    return path;
+}
