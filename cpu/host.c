@@ -49,7 +49,7 @@ Matrix host_value(const Plan *plan, const Step *step, ValueId value)
     };
 }
 
-uint8_t *host_cache_keys(const Plan *plan, const Step *step, int layer, int head, int position)
+uint8_t *host_cache_head(const Plan *plan, const Step *step, int layer, int head, int position)
 {
     HeadShape shape = plan->graph.head_shape;
     size_t head_bytes = type_bytes(plan->limits.cache_type, (size_t)shape.head_size);

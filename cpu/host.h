@@ -39,9 +39,8 @@ static inline float host_float(const uint8_t *vector, size_t index)
     return value;
 }
 
-/* The cache holds, for each block, layer and KV head, CACHE_BLOCK keys and then as many values.
- * This is the address of those keys, for the block that holds `position`. */
-uint8_t *host_cache_keys(const Plan *plan, const Step *step, int layer, int head, int position);
+/* Where the keys and values of one KV head lie, in the block that holds `position`. */
+uint8_t *host_cache_head(const Plan *plan, const Step *step, int layer, int head, int position);
 
 /* The first position that a query at `position` sees. */
 static inline int host_window_start(const Node *node, int position)

@@ -196,7 +196,7 @@ static void rotate(const Call *call, Norm norm, Matrix input, Matrix output, int
 static uint8_t *cached(const Call *call, int head, int position, int side)
 {
     size_t bytes = type_bytes(call->plan->limits.cache_type, call->graph->head_shape.head_size);
-    return host_cache_keys(call->plan, call->step, call->node->layer, head, position) +
+    return host_cache_head(call->plan, call->step, call->node->layer, head, position) +
            (side * CACHE_BLOCK + position % CACHE_BLOCK) * bytes;
 }
 

@@ -1,0 +1,28 @@
+/* How the tuned device lays out one KV head of one layer in a cache block.
+ *
+ *   values  [position][element]
+ *   keys    [element][position], so that positions fill a vector's lanes
+ *
+ * Values come first because attention reads their rows in whole vectors, a little past the end.
+ * With Q8_0 each side is its bytes, then the f16 scales as [element / 32][position]. */
+#pragma once
+
+#include "cpu/ops.h"
+
+typedef struct {
+    uint8_t *values;
+    uint8_t *keys;
+} CachedHead;
+
+static inline CachedHead cached_head(const Run *run, int head, int position)
+{
+    size_t count = (size_t)run->graph->head_shape.head_size * CACHE_BLOCK;
+    uint8_t *start = host_cache_head(run->plan, run->step, run->node->layer, head, position);
+    return (CachedHead){start, start + type_bytes(run->plan->limits.cache_type, count)};
+}
+
+/* The scales that follow one side's bytes, for the group of 32 that holds `element`. */
+static inline uint16_t *cached_scales(uint8_t *side, int head_size, int element)
+{
+    return (uint16_t *)(side + head_size * CACHE_BLOCK) + element / 32 * CACHE_BLOCK;
+}

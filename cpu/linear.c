@@ -1,0 +1,218 @@
+/* OP_LINEAR: prepares the input once for all parts, then shares out the rows of the weights. */
+#include "cpu/ops.h"
+
+#include <string.h>
+
+enum {
+    /* Tokens that sweep over a panel: their chunk of input and their sums stay in the L2 cache. */
+    TOKEN_BLOCK = 264,
+    /* An item of the few-token path reads about this much, so that threads finish together. */
+    DOT_ITEM_BYTES = 24 * 1024,
+    TOKENS_PER_PREPARE = 4,
+    /* Shorter batches keep FP32 activations: rounding them would save little time. */
+    MIN_BF16_TOKENS = 64,
+};
+
+static const size_t form_bytes[INPUT_FORM_COUNT] = {
+    [INPUT_FLOAT] = CHUNK * sizeof(float),
+    [INPUT_BF16] = CHUNK * sizeof(uint16_t),
+    [INPUT_BYTES] = sizeof(QuantisedChunk),
+    [INPUT_TIGHT_BYTES] = sizeof(QuantisedChunk),
+};
+
+typedef struct {
+    InputForm form;
+    void (*multiply)(const Product *product);
+    const char *name;
+    bool streams;
+} Method;
+
+typedef struct {
+    const Run *run;
+    const Linear *linear;
+    Method methods[NODE_MAX_PARTS];
+    uint8_t *prepared[INPUT_FORM_COUNT]; /* NULL for the forms that no part wants */
+    int item_rows;
+    int item_tokens;
+    int row_items; /* over all outputs */
+} Job;
+
+static Method choose_method(const Kernels *kernels, DataType type, int tokens)
+{
+    const ProductKernels *products =
+        type <= TYPE_BF16 ? &kernels->floats->products[type] : &kernels->quantised->products[type];
+    if (tokens <= products->dot_tokens)
+        return (Method){products->form, products->dot, "dot", true};
+    if (type == TYPE_BF16 && kernels->bf16 && tokens >= MIN_BF16_TOKENS)
+        return (Method){INPUT_BF16, kernels->bf16->panel, "paired panel", false};
+    return (Method){products->form, products->panel, "panel", false};
+}
+
+const char *linear_method(const Kernels *kernels, DataType type, int rows)
+{
+    return choose_method(kernels, type, rows).name;
+}
+
+static size_t prepared_bytes(InputForm form, int rows, int width)
+{
+    return divide_up((size_t)width, CHUNK) * (size_t)rows * form_bytes[form];
+}
+
+/* Room for every form; pages of those that no part wants are never touched. */
+Scratch linear_scratch(int rows, int width)
+{
+    size_t sums = 2 * sizeof(float) * TOKEN_BLOCK * PANEL_ROWS;
+    Scratch scratch = {0,
+                       MAX(PRODUCT_SCRATCH_BYTES + sums, round_up(width, CHUNK) * sizeof(float))};
+    for (InputForm form = 0; form < INPUT_FORM_COUNT; form++)
+        scratch.shared += prepared_bytes(form, rows, width);
+    return scratch;
+}
+
+static void prepare_chunk(const Job *job, const float *chunk, size_t index)
+{
+    const Kernels *kernels = job->run->kernels;
+    for (InputForm form = 0; form < INPUT_FORM_COUNT; form++) {
+        if (!job->prepared[form])
+            continue;
+        void *to = job->prepared[form] + index * form_bytes[form];
+        if (form == INPUT_FLOAT)
+            memcpy(to, chunk, form_bytes[form]);
+        else if (form == INPUT_BF16)
+            kernels->bf16->prepare(chunk, to);
+        else if (form == INPUT_BYTES)
+            kernels->quantised->prepare(chunk, to);
+        else
+            kernels->quantised->prepare_tight(chunk, to);
+    }
+}
+
+static void prepare_tokens(void *context, int item, int thread)
+{
+    const Job *job = context;
+    const Run *run = job->run;
+    Matrix input = job->linear->input;
+    Norm norm = job->linear->norm;
+    float *copy = run_private(run, thread);
+    int padded = (int)round_up((size_t)input.width, CHUNK);
+    int end = MIN((item + 1) * TOKENS_PER_PREPARE, input.rows);
+    for (int token = item * TOKENS_PER_PREPARE; token < end; token++) {
+        const float *row = matrix_row(input, token);
+        if (norm.length > 0)
+            run->kernels->rows->norm(row, host_vector(run->graph, norm.weight), norm.epsilon, copy,
+                                     input.width);
+        else if (padded > input.width)
+            memcpy(copy, row, (size_t)input.width * sizeof *copy);
+        if (norm.length > 0 || padded > input.width) {
+            memset(copy + input.width, 0, (size_t)(padded - input.width) * sizeof *copy);
+            row = copy;
+        }
+        for (int chunk = 0; chunk < padded / CHUNK; chunk++)
+            prepare_chunk(job, row + chunk * CHUNK, (size_t)chunk * input.rows + token);
+    }
+}
+
+/* Fills product.sums from a part's rows, starting at `row` and `token`, bias included. */
+static void multiply_part(const Job *job, int part, int row, int token, Product product)
+{
+    const Run *run = job->run;
+    const Method *method = &job->methods[part];
+    const Tensor *weight = graph_tensor(run->graph, job->linear->parts[part].weight);
+    product.weights = weight->data + (size_t)row * type_bytes(weight->type, product.width);
+    product.input = job->prepared[method->form] + (size_t)token * form_bytes[method->form];
+    product.chunk_stride = (size_t)job->linear->input.rows * form_bytes[method->form];
+    method->multiply(&product);
+
+    const uint8_t *bias = host_vector(run->graph, job->linear->parts[part].bias);
+    for (int index = 0; bias && index < product.tokens; index++) {
+        float *sums = product.sums + index * PANEL_ROWS;
+        run->kernels->rows->add(sums, bias + (size_t)row * sizeof(float), sums, product.rows);
+    }
+}
+
+static void multiply_item(void *context, int item, int thread)
+{
+    const Job *job = context;
+    const Linear *linear = job->linear;
+    const RowKernels *kernels = job->run->kernels->rows;
+    int token = item / job->row_items * job->item_tokens;
+    int row = item % job->row_items * job->item_rows;
+    int part = 0;
+    for (; row >= linear->outputs[part].width; part++)
+        row -= (int)round_up((size_t)linear->outputs[part].width, (size_t)job->item_rows);
+
+    uint8_t *area = run_private(job->run, thread);
+    Product product = {
+        .rows = MIN(job->item_rows, linear->outputs[part].width - row),
+        .width = linear->input.width,
+        .tokens = MIN(job->item_tokens, linear->input.rows - token),
+        .scratch = scratch_take(&area, PRODUCT_SCRATCH_BYTES),
+        .sums = (float *)area,
+    };
+    multiply_part(job, part, row, token, product);
+    Product up = product;
+    up.sums += product.tokens * PANEL_ROWS;
+    if (linear->activation == ACTIVATION_SWIGLU)
+        multiply_part(job, 1, row, token, up);
+
+    for (int index = 0; index < product.tokens; index++) {
+        float *sums = product.sums + index * PANEL_ROWS;
+        float *output = matrix_row(linear->outputs[part], token + index) + row;
+        if (linear->activation == ACTIVATION_SWIGLU)
+            kernels->swiglu(sums, up.sums + index * PANEL_ROWS, sums, product.rows);
+        else if (linear->activation == ACTIVATION_RELU)
+            kernels->relu(sums, sums, product.rows);
+        if (linear->residual.data)
+            kernels->add(sums, matrix_row(linear->residual, token + index) + row, output,
+                         product.rows);
+        else
+            memcpy(output, sums, (size_t)product.rows * sizeof *output);
+    }
+}
+
+void linear_apply(const Run *run, const Linear *linear)
+{
+    Matrix input = linear->input;
+    Job job = {.run = run, .linear = linear, .item_rows = PANEL_ROWS};
+    uint8_t *area = run->shared;
+    bool streams = true;
+    size_t row_bytes = 1;
+    for (int part = 0; part < linear->part_count; part++) {
+        DataType type = graph_tensor(run->graph, linear->parts[part].weight)->type;
+        Method method = choose_method(run->kernels, type, input.rows);
+        job.methods[part] = method;
+        if (!job.prepared[method.form])
+            job.prepared[method.form] =
+                scratch_take(&area, prepared_bytes(method.form, input.rows, input.width));
+        streams = streams && method.streams;
+        row_bytes = MAX(row_bytes, type_bytes(type, (size_t)input.width));
+    }
+    /* 16 floats are a cache line of output, which two threads should not share. */
+    if (streams)
+        job.item_rows = (int)MIN(round_up(DOT_ITEM_BYTES / row_bytes + 1, 16), PANEL_ROWS);
+    for (int part = 0; part < NODE_MAX_PARTS; part++)
+        job.row_items += (int)divide_up(linear->outputs[part].width, job.item_rows);
+    /* Even blocks of whole tiles, whether a tile has 4, 6 or 8 tokens. */
+    size_t blocks = divide_up((size_t)input.rows, TOKEN_BLOCK);
+    job.item_tokens = (int)round_up(divide_up((size_t)input.rows, blocks), 24);
+
+    run_items(run, (int)divide_up(input.rows, TOKENS_PER_PREPARE), prepare_tokens, &job);
+    run_items(run, job.row_items * (int)divide_up(input.rows, job.item_tokens), multiply_item,
+              &job);
+}
+
+void linear_node(const Run *run)
+{
+    const Node *node = run->node;
+    Linear linear = {
+        .input = run_value(run, node->inputs[0]),
+        .norm = node->norm,
+        .parts = node->parts,
+        .part_count = node->part_count,
+        .activation = node->activation,
+        .residual = run_value(run, node->residual),
+    };
+    for (int part = 0; part < NODE_MAX_PARTS; part++)
+        linear.outputs[part] = run_value(run, node->outputs[part]);
+    linear_apply(run, &linear);
+}

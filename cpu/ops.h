@@ -1,0 +1,98 @@
+/* The tuned device's ops. Each spreads its work over the run's pool, and its results do not depend
+ * on how many threads there are. */
+#pragma once
+
+#include "core/base/memory.h"
+#include "cpu/host.h"
+#include "cpu/pool.h"
+#include "cpu/simd/kernels.h"
+
+#include <stdatomic.h>
+
+/* Scratch space that a node needs: bytes that its threads share, and bytes for each of them. */
+typedef struct {
+    size_t shared;
+    size_t each;
+} Scratch;
+
+/* The cosines and sines of a step's positions, kept from one layer to the next. */
+typedef struct {
+    Rope rope; /* what they were made for */
+    float *table;
+} Turns;
+
+typedef struct {
+    const Plan *plan;
+    const Graph *graph;
+    const Step *step;
+    const Kernels *kernels;
+    Pool *pool; /* NULL to work alone */
+    int lane;   /* of thread 0, in a trace */
+    const Node *node;
+    uint8_t *shared;
+    uint8_t *private; /* thread n's scratch starts at n * private_bytes */
+    size_t private_bytes;
+    Turns *turns;
+    atomic_bool *cancelled;
+} Run;
+
+/* Runs items on the pool. Once the step is cancelled, those not yet begun are skipped. */
+void run_items(const Run *run, int count, Task *task, void *context);
+
+static inline Matrix run_value(const Run *run, ValueId value)
+{
+    return host_value(run->plan, run->step, value);
+}
+
+static inline void *run_private(const Run *run, int thread)
+{
+    return run->private + (size_t)thread * run->private_bytes;
+}
+
+/* Takes `bytes` from the front of a scratch area, keeping the rest aligned. */
+static inline void *scratch_take(uint8_t **area, size_t bytes)
+{
+    void *taken = *area;
+    *area += round_up(bytes, 64);
+    return taken;
+}
+
+/* The most rows that a value has in any step. */
+static inline int plan_max_rows(const Plan *plan, ValueId value)
+{
+    const Value *shape = &plan->graph.values[value];
+    return (shape->selected ? plan->limits.max_outputs : plan->limits.max_samples) * shape->height;
+}
+
+/* linear.c: OP_LINEAR, also on matrices that are no values of the plan. */
+typedef struct {
+    Matrix input;
+    Norm norm;
+    const LinearPart *parts;
+    int part_count;
+    Activation activation;
+    Matrix outputs[NODE_MAX_PARTS];
+    Matrix residual;
+} Linear;
+
+void linear_apply(const Run *run, const Linear *linear);
+Scratch linear_scratch(int rows, int width);
+void linear_node(const Run *run);
+const char *linear_method(const Kernels *kernels, DataType type, int rows);
+
+/* experts.c */
+void experts_node(const Run *run);
+Scratch experts_scratch(const Plan *plan, const Node *node);
+
+/* cache.c: OP_ROPE and OP_CACHE_WRITE. */
+void rope_node(const Run *run);
+void cache_write_node(const Run *run);
+size_t turns_bytes(const Plan *plan);
+
+/* attention.c */
+void attention_node(const Run *run);
+Scratch attention_scratch(const Plan *plan);
+
+/* rowwise.c: the ops that work on one row at a time. */
+void rowwise_node(const Run *run);
+void softmax_row(const RowKernels *kernels, const float *input, float *output, int count);

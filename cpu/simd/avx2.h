@@ -1,0 +1,53 @@
+/* Vector operations for AVX2 with FMA and F16C. */
+#pragma once
+
+#include "cpu/simd/x86.h"
+
+/* Widening every product to 32 bits would use the multipliers twice, so sums stay in 16 bits for
+ * up to a block. quantise.h scales the activations so that they fit. */
+enum { PARTIAL_IS_SHORT = true, TILE_TOKENS = 4 };
+
+INLINE Ints partial_dot(Ints partial, Ints weights, Ints activations)
+{
+    __m256i products = _mm256_maddubs_epi16((__m256i)weights, (__m256i)activations);
+    partial = (Ints)_mm256_add_epi16((__m256i)partial, products);
+    /* Keeps the compiler from regrouping the additions, which spills the products. */
+    __asm__("" : "+x"(partial));
+    return partial;
+}
+
+INLINE Ints partial_finish(Ints partial)
+{
+    return (Ints)_mm256_madd_epi16((__m256i)partial, _mm256_set1_epi16(1));
+}
+
+INLINE Ints8 bytes_dot(Bytes32 weights, Bytes32 activations)
+{
+    return partial_finish((Ints)_mm256_maddubs_epi16((__m256i)weights, (__m256i)activations));
+}
+
+INLINE Floats floats_from_f16(const void *halves)
+{
+    return eight_from_f16(LOAD(Shorts8, halves));
+}
+
+INLINE Floats floats_from_bf16(const void *halves)
+{
+    return (Floats)_mm256_slli_epi32(_mm256_cvtepu16_epi32(LOAD(__m128i, halves)), 16);
+}
+
+INLINE Floats floats_from_bytes(const int8_t *bytes)
+{
+    return eight_from_bytes(LOAD(uint64_t, bytes));
+}
+
+INLINE void floats_to_f16(Floats values, void *halves)
+{
+    STORE(__m128i, halves, _mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* Gives `right` when either is NaN. */
+INLINE Floats floats_max(Floats left, Floats right)
+{
+    return (Floats)_mm256_max_ps((__m256)left, (__m256)right);
+}

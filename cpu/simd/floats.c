@@ -1,0 +1,245 @@
+/* Products in floating point: F32, F16 and BF16 weights, and the two halves of attention. */
+#include "cpu/simd/vector.h"
+
+/* Twelve sums, two operands and a broadcast fill sixteen registers. */
+enum { MAX_TILE_HEIGHT = 6, DOT_TOKENS_AT_ONCE = 4, MAX_DOT_TOKENS = 12 };
+
+_Static_assert(sizeof(float) * CHUNK * TILE_ROWS <= PRODUCT_SCRATCH_BYTES, "a strip must fit");
+
+INLINE Floats load_as(DataType type, const void *elements, size_t index)
+{
+    const uint8_t *from = (const uint8_t *)elements + type_bytes(type, index);
+    if (type == TYPE_F16)
+        return floats_from_f16(from);
+    return type == TYPE_BF16 ? floats_from_bf16(from) : LOAD(Floats, from);
+}
+
+/* Like load_as, with zeros from `count` on. */
+INLINE Floats load_within(DataType type, const uint8_t *elements, int index, int count)
+{
+    if (index + LANES <= count)
+        return load_as(type, elements, (size_t)index);
+    Floats padded = {0};
+    if (index < count)
+        memcpy(&padded, elements + type_bytes(type, index), type_bytes(type, count - index));
+    return load_as(type, &padded, 0);
+}
+
+#define EACH_SUM(row, vector)                                                                      \
+    UNROLLED                                                                                       \
+    for (int(row) = 0; (row) < height; (row)++)                                                    \
+        UNROLLED                                                                                   \
+    for (int(vector) = 0; (vector) < vectors; (vector)++)
+
+/* `height` rows by `vectors` vectors of a Multiply's output, kept in registers throughout. */
+INLINE void multiply_tile(DataType type, int height, int vectors, const Multiply *work,
+                          int first_row, int column)
+{
+    const float *left = work->left + first_row * work->left_stride;
+    float *output = work->output + first_row * work->output_stride + column;
+    size_t fetched = type_bytes(type, (size_t)column * work->depth);
+    Floats sums[MAX_TILE_HEIGHT][4];
+    EACH_SUM (row, vector)
+        sums[row][vector] = work->accumulate
+                                ? LOAD(Floats, output + row * work->output_stride + vector * LANES)
+                                : (Floats){0};
+    _Pragma("GCC unroll 2") for (size_t step = 0; step < (size_t)work->depth; step++)
+    {
+        if (type == TYPE_F16) {
+            prefetch_range(work->ahead, fetched, type_bytes(type, vectors * LANES));
+            fetched += type_bytes(type, vectors * LANES);
+        }
+        EACH_SUM (row, vector)
+            sums[row][vector] +=
+                load_as(type, work->right, step * work->right_stride + column + vector * LANES) *
+                left[row * work->left_stride + step];
+    }
+    EACH_SUM (row, vector)
+        STORE(Floats, output + row * work->output_stride + vector * LANES, sums[row][vector]);
+}
+
+/* Low tiles are made twice as wide, to keep enough sums in flight. */
+INLINE void multiply_rows(DataType type, int height, const Multiply *work, int first_row)
+{
+    int column = 0;
+    if (type == TYPE_F16 && height <= MAX_TILE_HEIGHT / 2)
+        for (; column + 4 * LANES <= work->columns; column += 4 * LANES)
+            multiply_tile(type, height, 4, work, first_row, column);
+    for (; column < work->columns; column += 2 * LANES)
+        multiply_tile(type, height, 2, work, first_row, column);
+}
+
+INLINE void multiply(DataType type, const Multiply *work)
+{
+    for (int row = 0; row < work->rows;) {
+        /* Eight rows go as four and four, since a tile of two would wait on its own sums. */
+        int left = work->rows - row;
+        int height = left == 7 || left == 8 ? 4 : MIN(left, MAX_TILE_HEIGHT);
+        UNROLLED
+        for (int constant = 1; constant <= MAX_TILE_HEIGHT; constant++)
+            if (height == constant)
+                multiply_rows(type, constant, work, row);
+        row += height;
+    }
+}
+
+static void multiply_f32(const Multiply *work)
+{
+    multiply(TYPE_F32, work);
+}
+
+static void multiply_f16(const Multiply *work)
+{
+    multiply(TYPE_F16, work);
+}
+
+static void widen_f16(const uint16_t *from, size_t stride, int depth, float *strip)
+{
+    for (int step = 0; step < depth; step++, from += stride, strip += TILE_ROWS) {
+        STORE(Floats, strip, floats_from_f16(from));
+        STORE(Floats, strip + LANES, floats_from_f16(from + LANES));
+    }
+}
+
+static void widen_bytes(const int8_t *from, size_t stride, int depth, const uint16_t *scales,
+                        bool by_column, float *strip)
+{
+    float factors[ROW_PADDING];
+    for (int index = 0; index < (by_column ? TILE_ROWS : ROW_PADDING); index += LANES)
+        STORE(Floats, factors + index, floats_from_f16(scales + index));
+    for (int step = 0; step < depth; step++, from += stride, strip += TILE_ROWS) {
+        UNROLLED
+        for (int lane = 0; lane < TILE_ROWS; lane += LANES) {
+            Floats factor = by_column ? LOAD(Floats, factors + lane) : floats_of(factors[step]);
+            STORE(Floats, strip + lane, floats_from_bytes(from + lane) * factor);
+        }
+    }
+}
+
+/* Two rows by `height` tokens. `ahead` moves on by `pace` bytes for each vector of a row. */
+INLINE void dot_tile(DataType type, int height, const Product *product, int row, int first_token,
+                     size_t *ahead, size_t pace)
+{
+    const int vectors = 2;
+    size_t row_bytes = type_bytes(type, (size_t)product->width);
+    int rows[2] = {row, MIN(row + 1, product->rows - 1)};
+    const uint8_t *weights[2] = {product->weights + rows[0] * row_bytes,
+                                 product->weights + rows[1] * row_bytes};
+    Floats sums[DOT_TOKENS_AT_ONCE][2] = {{{0}}};
+    size_t fetched = *ahead;
+    for (int start = 0; start < product->width; start += CHUNK) {
+        const float *input =
+            (const float *)(product->input + start / CHUNK * product->chunk_stride) +
+            first_token * CHUNK;
+        int end = MIN(start + CHUNK, product->width);
+        int index = start;
+        for (; index + 2 * LANES <= end; index += 2 * LANES, input += 2 * LANES) {
+            prefetch_range(product->weights, fetched, type_bytes(type, 4 * LANES));
+            fetched += 2 * pace;
+            EACH_SUM (token, side)
+                sums[token][side] +=
+                    load_as(type, weights[side], index) * LOAD(Floats, input + token * CHUNK);
+            EACH_SUM (token, side)
+                sums[token][side] += load_as(type, weights[side], index + LANES) *
+                                     LOAD(Floats, input + token * CHUNK + LANES);
+        }
+        for (; index < end; index += LANES, input += LANES)
+            EACH_SUM (token, side)
+                sums[token][side] += load_within(type, weights[side], index, end) *
+                                     LOAD(Floats, input + token * CHUNK);
+    }
+    *ahead = fetched;
+    EACH_SUM (token, side)
+        product->sums[(first_token + token) * PANEL_ROWS + rows[side]] =
+            floats_sum(sums[token][side]);
+}
+
+/* Later passes find the two rows in the cache, so the prefetching is spread over all of them. */
+INLINE void dot_rows(DataType type, const Product *product)
+{
+    size_t row_bytes = type_bytes(type, (size_t)product->width);
+    size_t pace = type_bytes(type, 2 * LANES) / divide_up(product->tokens, DOT_TOKENS_AT_ONCE);
+    for (int row = 0; row < product->rows; row += 2) {
+        size_t ahead = (size_t)(row + 2) * row_bytes + PREFETCH_DISTANCE / 2;
+        for (int token = 0; token < product->tokens; token += DOT_TOKENS_AT_ONCE) {
+            UNROLLED
+            for (int height = 1; height <= DOT_TOKENS_AT_ONCE; height++)
+                if (height == MIN(product->tokens - token, DOT_TOKENS_AT_ONCE))
+                    dot_tile(type, height, product, row, token, &ahead, pace);
+        }
+    }
+}
+
+/* Turns one chunk of TILE_ROWS rows into a strip in which a lane is a row. */
+INLINE void fill_strip(DataType type, const Product *product, int first_row, int start, int depth)
+{
+    size_t row_bytes = type_bytes(type, (size_t)product->width);
+    for (int lane = 0; lane < TILE_ROWS; lane += 8) {
+        float widened[8][CHUNK];
+        for (int row = 0; row < 8; row++) {
+            const uint8_t *from = product->weights + type_bytes(type, (size_t)start) +
+                                  MIN(first_row + lane + row, product->rows - 1) * row_bytes;
+            for (int index = 0; index < (int)round_up((size_t)depth, 8); index += LANES)
+                STORE(Floats, widened[row] + index, load_within(type, from, index, depth));
+        }
+        for (int index = 0; index < depth; index += 8) {
+            Ints8 vectors[8];
+            UNROLLED
+            for (int row = 0; row < 8; row++)
+                vectors[row] = LOAD(Ints8, widened[row] + index);
+            store_transposed(vectors, (float *)product->scratch + index * TILE_ROWS + lane,
+                             TILE_ROWS);
+        }
+    }
+}
+
+INLINE void panel_rows(DataType type, const Product *product)
+{
+    size_t row_bytes = type_bytes(type, (size_t)product->width);
+    for (int start = 0; start < product->width; start += CHUNK) {
+        for (int row = 0; row < product->rows; row += TILE_ROWS) {
+            Multiply work = {
+                .left = (const float *)(product->input + start / CHUNK * product->chunk_stride),
+                .left_stride = CHUNK,
+                .rows = product->tokens,
+                .right = product->scratch,
+                .right_stride = TILE_ROWS,
+                .depth = MIN(CHUNK, product->width - start),
+                .columns = TILE_ROWS,
+                .output = product->sums + row,
+                .output_stride = PANEL_ROWS,
+                .accumulate = start > 0,
+            };
+            fill_strip(type, product, row, start, work.depth);
+            for (int next = row; next < row + TILE_ROWS; next++)
+                prefetch_range(product->weights, next * row_bytes + type_bytes(type, start + CHUNK),
+                               type_bytes(type, CHUNK));
+            multiply_f32(&work);
+        }
+    }
+}
+
+#define DEFINE_PRODUCTS(type)                                                                      \
+    static void dot_##type(const Product *product)                                                 \
+    {                                                                                              \
+        dot_rows(TYPE_##type, product);                                                            \
+    }                                                                                              \
+    static void panel_##type(const Product *product)                                               \
+    {                                                                                              \
+        panel_rows(TYPE_##type, product);                                                          \
+    }
+
+DEFINE_PRODUCTS(F32)
+DEFINE_PRODUCTS(F16)
+DEFINE_PRODUCTS(BF16)
+
+const FloatKernels SIMD(floats) = {
+    .products = {{INPUT_FLOAT, dot_F32, MAX_DOT_TOKENS, panel_F32},
+                 {INPUT_FLOAT, dot_F16, MAX_DOT_TOKENS, panel_F16},
+                 {INPUT_FLOAT, dot_BF16, MAX_DOT_TOKENS, panel_BF16}},
+    .strip_width = TILE_ROWS,
+    .multiply_f32 = multiply_f32,
+    .multiply_f16 = multiply_f16,
+    .widen_f16 = widen_f16,
+    .widen_bytes = widen_bytes,
+};

@@ -1,0 +1,131 @@
+/* The inner loops, as the rest of cpu/ sees them. Each is written once over vector.h and compiled
+ * for every instruction set. */
+#pragma once
+
+#include "core/base/type.h"
+
+#include <stdbool.h>
+
+enum {
+    CHUNK = 256,     /* products walk along a row this many weights at a time */
+    PANEL_ROWS = 64, /* and take at most this many rows in a call */
+    PRODUCT_SCRATCH_BYTES = CHUNK * 32 * sizeof(float),
+    /* Float rows that a kernel reads or writes in whole vectors are padded to this many. */
+    ROW_PADDING = 32,
+};
+
+/* One chunk of a token's activations as bytes: eight blocks of 32, each of two halves. */
+typedef struct {
+    int8_t codes[CHUNK];
+    float scales[8];
+    float sums[8]; /* of a block's quantised values */
+    float half_sums[16];
+    int32_t starts[16]; /* what a half's integer sum starts from, to undo WIDE_OFFSET */
+} QuantisedChunk;
+
+/* How a product wants its input. Whatever the form, it is laid out [chunk][token], and the last
+ * chunk is padded with zeros. */
+typedef enum {
+    INPUT_FLOAT,
+    INPUT_BF16,
+    INPUT_BYTES,       /* QuantisedChunk, for weights of up to 6 bits */
+    INPUT_TIGHT_BYTES, /* QuantisedChunk, scaled so that 8-bit weights cannot overflow either */
+    INPUT_FORM_COUNT
+} InputForm;
+
+/* sums[token][row] = weights[row] . input[token] */
+typedef struct {
+    const uint8_t *weights; /* packed rows */
+    int rows;
+    int width;
+    const uint8_t *input;
+    size_t chunk_stride; /* bytes from one chunk of the input to the next */
+    int tokens;
+    float *sums; /* [tokens][PANEL_ROWS], aligned; what lies past `rows` may be overwritten */
+    void *scratch;
+} Product;
+
+typedef struct {
+    InputForm form;
+    /* For a few tokens: streams the weights once, as they lie in the file. */
+    void (*dot)(const Product *product);
+    int dot_tokens;
+    /* For more: unpacks a panel so that a lane is a row, then sweeps the tokens over it. */
+    void (*panel)(const Product *product);
+} ProductKernels;
+
+/* Turns one chunk of floats into an input form. */
+typedef void PrepareKernel(const float *chunk, void *prepared);
+
+typedef struct {
+    ProductKernels products[TYPE_COUNT];
+    PrepareKernel *prepare;
+    PrepareKernel *prepare_tight;
+} QuantisedKernels;
+
+/* output[rows][columns] = or += left[rows][depth] x right[depth][columns]. Strides count
+ * elements. `columns` is a multiple of FloatKernels.strip_width. */
+typedef struct {
+    const float *left;
+    size_t left_stride;
+    int rows;
+    const void *right;
+    size_t right_stride;
+    int depth;
+    int columns;
+    float *output;
+    size_t output_stride;
+    bool accumulate;
+    const uint8_t *ahead; /* memory to prefetch meanwhile, as much as `right` holds */
+} Multiply;
+
+typedef struct {
+    ProductKernels products[TYPE_BF16 + 1];
+    int strip_width;
+    void (*multiply_f32)(const Multiply *multiply);
+    void (*multiply_f16)(const Multiply *multiply);
+    /* strip[depth][strip_width] from rows `stride` elements apart. The bytes are scaled by an f16
+     * for each column, or by one for each row. */
+    void (*widen_f16)(const uint16_t *from, size_t stride, int depth, float *strip);
+    void (*widen_bytes)(const int8_t *from, size_t stride, int depth, const uint16_t *scales,
+                        bool by_column, float *strip);
+} FloatKernels;
+
+/* Loops along one row, of any length. An output may be one of the inputs. Weights are `void *`
+ * because a file may leave them unaligned. */
+typedef struct {
+    void (*norm)(const float *input, const void *weight, float epsilon, float *output, int count);
+    void (*add)(const float *left, const void *right, float *output, int count);
+    void (*scale)(const float *input, float factor, float *output, int count);
+    void (*add_scaled)(const float *input, float factor, float *sums, int count);
+    void (*relu)(const float *input, float *output, int count);
+    void (*swiglu)(const float *gate, const float *up, float *output, int count);
+    float (*maximum)(const float *input, int count);
+    /* output = exp(input - largest); returns the sum. */
+    float (*exponentials)(const float *input, float largest, float *output, int count);
+    /* head = head * cosines + partners * sines, where an element's partner is the other half of
+     * its pair. The tables have an entry for each of the 2 * pairs elements. */
+    void (*rotate)(float *head, const float *cosines, const float *sines, int pairs,
+                   bool interleaved);
+    void (*to_f16)(const float *input, uint16_t *output, int count);
+} RowKernels;
+
+/* Products of BF16 weights with activations rounded to BF16. */
+typedef struct {
+    PrepareKernel *prepare;
+    void (*panel)(const Product *product);
+} Bf16Kernels;
+
+typedef struct {
+    const char *name;
+    const QuantisedKernels *quantised;
+    const FloatKernels *floats;
+    const RowKernels *rows;
+    const Bf16Kernels *bf16; /* NULL without the instructions */
+} Kernels;
+
+#define DECLARE_KERNELS(isa)                                                                       \
+    extern const QuantisedKernels quantised_##isa;                                                 \
+    extern const FloatKernels floats_##isa;                                                        \
+    extern const RowKernels rows_##isa;                                                            \
+    extern const Bf16Kernels bf16_##isa

@@ -1,0 +1,285 @@
+/* Products of quantised weights with activations as bytes. */
+#include "cpu/simd/quantise.h"
+#include "cpu/simd/unpack.h"
+
+enum { MAX_DOT_TOKENS = 4, MAX_CHUNK_BYTES = 8 * 34 };
+
+/* A row of 32-weight blocks may end inside a chunk. What follows it is normally more weights,
+ * which the zero activations there cancel; at the end of the call's rows it is copied out. */
+INLINE const uint8_t *whole_chunk(DataType type, const uint8_t *from, const uint8_t *end,
+                                  uint8_t padded[MAX_CHUNK_BYTES])
+{
+    if (type_info[type].block_length == CHUNK || (size_t)(end - from) >= type_bytes(type, CHUNK))
+        return from;
+    memset(padded, 0, MAX_CHUNK_BYTES);
+    return memcpy(padded, from, (size_t)(end - from));
+}
+
+INLINE Floats8 dot_chunk(Shape shape, const Unpacked *weights, const QuantisedChunk *input)
+{
+    Floats8 input_scales = LOAD(Floats8, input->scales);
+    Floats8 scales[2];
+    Floats8 sums[2] = {{0}};
+    if (shape == SHAPE_SPLIT) {
+        scales[0] =
+            weights->scales[0] * SHUFFLE8(input_scales, input_scales, 0, 0, 1, 1, 2, 2, 3, 3);
+        scales[1] =
+            weights->scales[1] * SHUFFLE8(input_scales, input_scales, 4, 4, 5, 5, 6, 6, 7, 7);
+        sums[0] = -weights->minimums[0] * LOAD(Floats8, input->half_sums) -
+                  weights->minimums[1] * LOAD(Floats8, input->half_sums + 8);
+    } else {
+        scales[0] = weights->scales[0] * input_scales;
+        sums[0] = -weights->minimums[0] * LOAD(Floats8, input->sums);
+    }
+    /* Broadcasts from memory are free, and from a register they are shuffles. */
+    __asm__("" : "+m"(scales));
+    const float *factors = (const float *)scales;
+    UNROLLED
+    for (int block = 0; block < 8; block++) {
+        Ints8 whole = bytes_dot(weights->codes[block], LOAD(Bytes32, input->codes + 32 * block));
+        Floats8 factor = factors[shape == SHAPE_SPLIT ? 2 * block : block] - (Floats8){0};
+        if (shape == SHAPE_SPLIT)
+            factor =
+                SHUFFLE8(factor, factors[2 * block + 1] - (Floats8){0}, 0, 1, 2, 3, 12, 13, 14, 15);
+        sums[block % 2] += __builtin_convertvector(whole, Floats8) * factor;
+    }
+    return sums[0] + sums[1];
+}
+
+INLINE void dot_rows(DataType type, const Product *product, int tokens)
+{
+    size_t row_bytes = type_bytes(type, (size_t)product->width);
+    const uint8_t *end = product->weights + product->rows * row_bytes;
+    uint8_t padded[MAX_CHUNK_BYTES];
+    for (int row = 0; row < product->rows; row++) {
+        const uint8_t *from = product->weights + row * row_bytes;
+        const uint8_t *input = product->input;
+        Floats8 sums[MAX_DOT_TOKENS] = {{0}};
+        for (size_t offset = 0; offset < row_bytes; offset += type_bytes(type, CHUNK)) {
+            Unpacked weights;
+            prefetch_range(from + offset, PREFETCH_DISTANCE, type_bytes(type, CHUNK));
+            unpack(type, whole_chunk(type, from + offset, end, padded), &weights);
+            for (int token = 0; token < tokens; token++)
+                sums[token] +=
+                    dot_chunk(shape_of(type), &weights, (const QuantisedChunk *)input + token);
+            input += product->chunk_stride;
+        }
+        for (int token = 0; token < tokens; token++)
+            product->sums[token * PANEL_ROWS + row] = eight_sum(sums[token]);
+    }
+}
+
+/* One chunk of TILE_ROWS rows, turned so that a lane is a row. A code word holds four weights. */
+typedef struct {
+    Ints codes[8][8][2];
+    Floats scales[16][2];
+    Floats minimums[16][2];
+} Tile;
+
+_Static_assert(PANEL_ROWS / TILE_ROWS * sizeof(Tile) <= PRODUCT_SCRATCH_BYTES, "a panel must fit");
+
+/* Turns the same vector of eight unpacked rows; `first` is that of row 0. */
+INLINE void turn(const void *first, void *to, int lane)
+{
+    Ints8 vectors[8];
+    UNROLLED
+    for (int row = 0; row < 8; row++)
+        vectors[row] = LOAD(Ints8, (const uint8_t *)first + row * sizeof(Unpacked));
+    store_transposed(vectors, (int32_t *)to + lane, TILE_ROWS);
+}
+
+static void fill_tile(Shape shape, const Unpacked rows[8], int blocks, Tile *tile, int lane)
+{
+    for (int block = 0; block < blocks; block++)
+        turn(&rows->codes[block], tile->codes[block], lane);
+    for (int half = 0; half < (shape == SHAPE_SPLIT ? 2 : 1); half++) {
+        turn(&rows->scales[half], tile->scales[8 * half], lane);
+        if (shape != SHAPE_WIDE)
+            turn(&rows->minimums[half], tile->minimums[8 * half], lane);
+    }
+}
+
+#define EACH_SUM(token, side)                                                                      \
+    UNROLLED                                                                                       \
+    for (int(token) = 0; (token) < tokens; (token)++)                                              \
+        UNROLLED                                                                                   \
+    for (int(side) = 0; (side) < 2; (side)++)
+
+/* Adds the products of half a block to the partial sums. */
+INLINE void add_half(Ints partial[][2], int tokens, const Tile *tile, const QuantisedChunk *input,
+                     int block, int half)
+{
+    UNROLLED
+    for (int step = 4 * half; step < 4 * half + 4; step++) {
+        EACH_SUM (token, side) {
+            Ints four = (Ints){0} + LOAD(int32_t, input[token].codes + 32 * block + 4 * step);
+            partial[token][side] =
+                partial_dot(partial[token][side], tile->codes[block][step][side], four);
+        }
+    }
+}
+
+/* Adds one block of a tile, times `tokens` tokens, to the totals. */
+INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *tile,
+                      const QuantisedChunk *input, int block)
+{
+    Ints partial[TILE_TOKENS][2];
+    Ints held[TILE_TOKENS][2];
+    const int first = 2 * block;
+    const int second = first + 1;
+    const bool restarts = shape == SHAPE_SPLIT || (shape == SHAPE_WIDE && PARTIAL_IS_SHORT);
+    EACH_SUM (token, side) {
+        const int32_t *starts = input[token].starts;
+        int32_t start = restarts ? starts[first] : starts[first] + starts[second];
+        partial[token][side] = (Ints){0} + (shape == SHAPE_WIDE ? start : 0);
+    }
+    add_half(partial, tokens, tile, input, block, 0);
+    EACH_SUM (token, side) {
+        held[token][side] = restarts ? partial_finish(partial[token][side]) : (Ints){0};
+        if (restarts)
+            partial[token][side] =
+                (Ints){0} + (shape == SHAPE_WIDE ? input[token].starts[second] : 0);
+    }
+    add_half(partial, tokens, tile, input, block, 1);
+
+    EACH_SUM (token, side) {
+        Ints last = partial_finish(partial[token][side]);
+        Floats total = totals[token][side];
+        Floats scaled;
+        if (shape == SHAPE_SPLIT) {
+            scaled = __builtin_convertvector(held[token][side], Floats) * tile->scales[first][side];
+            scaled += __builtin_convertvector(last, Floats) * tile->scales[second][side];
+            total -= tile->minimums[first][side] * input[token].half_sums[first];
+            total -= tile->minimums[second][side] * input[token].half_sums[second];
+        } else {
+            last += held[token][side];
+            scaled = __builtin_convertvector(last, Floats) * tile->scales[block][side];
+            if (shape == SHAPE_NARROW)
+                total -= tile->minimums[block][side] * input[token].sums[block];
+        }
+        totals[token][side] = total + scaled * input[token].scales[block];
+    }
+}
+
+INLINE void add_tile(Shape shape, int tokens, const Tile *tile, int blocks,
+                     const QuantisedChunk *input, float *sums)
+{
+    Floats totals[TILE_TOKENS][2];
+    EACH_SUM (token, side)
+        totals[token][side] = LOAD(Floats, sums + token * PANEL_ROWS + side * LANES);
+    for (int block = 0; block < blocks; block++)
+        add_block(shape, totals, tokens, tile, input, block);
+    EACH_SUM (token, side)
+        STORE(Floats, sums + token * PANEL_ROWS + side * LANES, totals[token][side]);
+}
+
+/* The rows of the next chunk, which are prefetched a few at a time during a sweep. */
+typedef struct {
+    const uint8_t *weights;
+    size_t offset;
+    size_t row_bytes;
+    size_t chunk_bytes;
+} Upcoming;
+
+/* Runs every token over one chunk of a panel. */
+INLINE void sweep(Shape shape, const Product *product, const QuantisedChunk *input, int blocks,
+                  Upcoming next)
+{
+    const Tile *tiles = product->scratch;
+    int tile_count = (int)divide_up((size_t)product->rows, TILE_ROWS);
+    int rows_per_tile = (int)divide_up(TILE_ROWS, divide_up((size_t)product->tokens, TILE_TOKENS));
+    int rows_left = product->rows;
+    for (int token = 0; token < product->tokens;) {
+        int left = product->tokens - token;
+        int tokens = left >= TILE_TOKENS ? TILE_TOKENS : MIN(left, 2);
+        for (int tile = 0; tile < tile_count; tile++) {
+            for (int row = 0; row < rows_per_tile && rows_left > 0; row++, rows_left--) {
+                prefetch_range(next.weights, next.offset, next.chunk_bytes + 63);
+                next.offset += next.row_bytes;
+            }
+            float *sums = product->sums + token * PANEL_ROWS + tile * TILE_ROWS;
+            if (tokens == TILE_TOKENS)
+                add_tile(shape, TILE_TOKENS, tiles + tile, blocks, input + token, sums);
+            else if (tokens == 1)
+                add_tile(shape, 1, tiles + tile, blocks, input + token, sums);
+            else
+                add_tile(shape, 2, tiles + tile, blocks, input + token, sums);
+        }
+        token += tokens;
+    }
+}
+
+static void sweep_shape(Shape shape, const Product *product, const QuantisedChunk *input,
+                        int blocks, Upcoming next)
+{
+    if (shape == SHAPE_NARROW)
+        sweep(SHAPE_NARROW, product, input, blocks, next);
+    else if (shape == SHAPE_SPLIT)
+        sweep(SHAPE_SPLIT, product, input, blocks, next);
+    else
+        sweep(SHAPE_WIDE, product, input, blocks, next);
+}
+
+INLINE void panel_rows(DataType type, const Product *product)
+{
+    size_t row_bytes = type_bytes(type, (size_t)product->width);
+    size_t chunk_bytes = type_bytes(type, CHUNK);
+    const uint8_t *end = product->weights + product->rows * row_bytes;
+    const uint8_t *input = product->input;
+    memset(product->sums, 0, (size_t)product->tokens * PANEL_ROWS * sizeof(float));
+    for (size_t offset = 0; offset < row_bytes; offset += chunk_bytes) {
+        int blocks = (int)(MIN(row_bytes - offset, chunk_bytes) * 8 / chunk_bytes);
+        for (int first = 0; first < (int)round_up((size_t)product->rows, TILE_ROWS); first += 8) {
+            Unpacked rows[8];
+            uint8_t padded[MAX_CHUNK_BYTES];
+            for (int row = 0; row < 8; row++) {
+                const uint8_t *from =
+                    product->weights + MIN(first + row, product->rows - 1) * row_bytes + offset;
+                unpack(type, whole_chunk(type, from, end, padded), &rows[row]);
+            }
+            fill_tile(shape_of(type), rows, blocks, (Tile *)product->scratch + first / TILE_ROWS,
+                      first % TILE_ROWS);
+        }
+        /* After the last chunk, a thread most likely goes on to the next rows. */
+        bool last = offset + chunk_bytes >= row_bytes;
+        Upcoming next = {product->weights, last ? product->rows * row_bytes : offset + chunk_bytes,
+                         row_bytes, chunk_bytes};
+        sweep_shape(shape_of(type), product, (const QuantisedChunk *)input, blocks, next);
+        input += product->chunk_stride;
+    }
+}
+
+#define EACH_TYPE(apply)                                                                           \
+    apply(Q8_0) apply(Q6_K) apply(Q5_K) apply(Q4_K) apply(Q3_K) apply(Q2_K) apply(Q5_0)            \
+        apply(Q5_1) apply(Q4_0) apply(Q4_1) apply(IQ4_NL) apply(IQ4_XS)
+
+#define DEFINE_PRODUCTS(type)                                                                      \
+    static void dot_##type(const Product *product)                                                 \
+    {                                                                                              \
+        if (product->tokens == 1)                                                                  \
+            dot_rows(TYPE_##type, product, 1);                                                     \
+        else                                                                                       \
+            dot_rows(TYPE_##type, product, product->tokens);                                       \
+    }                                                                                              \
+    static void panel_##type(const Product *product)                                               \
+    {                                                                                              \
+        panel_rows(TYPE_##type, product);                                                          \
+    }
+
+#define LIST_PRODUCTS(type)                                                                        \
+    [TYPE_##type] = {IS_WIDE(TYPE_##type) ? INPUT_TIGHT_BYTES : INPUT_BYTES, dot_##type,           \
+                     MAX_DOT_TOKENS, panel_##type},
+
+EACH_TYPE(DEFINE_PRODUCTS)
+
+static void prepare(const float *chunk, void *prepared)
+{
+    quantise_chunk(chunk, false, prepared);
+}
+
+static void prepare_tight(const float *chunk, void *prepared)
+{
+    quantise_chunk(chunk, true, prepared);
+}
+
+const QuantisedKernels SIMD(quantised) = {{EACH_TYPE(LIST_PRODUCTS)}, prepare, prepare_tight};

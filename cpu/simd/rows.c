@@ -1,0 +1,160 @@
+/* Loops along one row of activations. */
+#include "cpu/simd/vector.h"
+
+#include <math.h>
+
+/* The vector at `index` of a row of `count` floats, with `filler` past the row's end. */
+INLINE Floats load_filled(const void *row, int index, int count, float filler)
+{
+    const uint8_t *from = (const uint8_t *)row + index * sizeof(float);
+    if (__builtin_expect(index + LANES <= count, 1))
+        return LOAD(Floats, from);
+    Floats values = floats_of(filler);
+    memcpy(&values, from, (size_t)(count - index) * sizeof(float));
+    return values;
+}
+
+INLINE Floats load(const void *row, int index, int count)
+{
+    return load_filled(row, index, count, 0);
+}
+
+INLINE void store(float *row, int index, int count, Floats values)
+{
+    if (__builtin_expect(index + LANES <= count, 1)) {
+        STORE(Floats, row + index, values);
+    } else {
+        Floats last = values;
+        memcpy(row + index, &last, (size_t)(count - index) * sizeof(float));
+    }
+}
+
+/* e^x for x <= 0, within a few units in the last place; NaN comes through. Below -60 it gives
+ * zero, so that nothing later meets slow subnormal numbers. x = n ln 2 + r with |r| <= 0.35, and
+ * e^r is its Taylor series to the sixth power. */
+INLINE Floats exponential(Floats x)
+{
+    const float rounder = 0x1.8p23f;
+    Ints negligible = x < -60.0f;
+    Floats shifted = x * 1.44269504f + rounder;
+    Floats whole = shifted - rounder;
+    Floats rest = x - whole * 0.693359375f + whole * 2.12194440e-4f;
+    Floats series = rest * (1.0f / 720) + 1.0f / 120;
+    series = series * rest + 1.0f / 24;
+    series = series * rest + 1.0f / 6;
+    series = series * rest + 0.5f;
+    series = series * rest + 1;
+    series = series * rest + 1;
+    Floats power = (Floats)(((Words)shifted + 127) << 23);
+    return (Floats)((Ints)(series * power) & ~negligible);
+}
+
+static void norm(const float *input, const void *weight, float epsilon, float *output, int count)
+{
+    Floats squares[2] = {{0}};
+    for (int index = 0; index < count; index += LANES) {
+        Floats values = load(input, index, count);
+        Floats sum = squares[0] + values * values;
+        squares[0] = squares[1];
+        squares[1] = sum;
+    }
+    float factor = 1 / sqrtf(floats_sum(squares[0] + squares[1]) / (float)count + epsilon);
+    for (int index = 0; index < count; index += LANES) {
+        Floats values = load(input, index, count) * factor;
+        store(output, index, count, weight ? values * load(weight, index, count) : values);
+    }
+}
+
+static void add(const float *left, const void *right, float *output, int count)
+{
+    for (int index = 0; index < count; index += LANES)
+        store(output, index, count, load(left, index, count) + load(right, index, count));
+}
+
+static void scale(const float *input, float factor, float *output, int count)
+{
+    for (int index = 0; index < count; index += LANES)
+        store(output, index, count, load(input, index, count) * factor);
+}
+
+static void add_scaled(const float *input, float factor, float *sums, int count)
+{
+    for (int index = 0; index < count; index += LANES)
+        store(sums, index, count, load(sums, index, count) + load(input, index, count) * factor);
+}
+
+static void relu(const float *input, float *output, int count)
+{
+    for (int index = 0; index < count; index += LANES)
+        store(output, index, count, floats_max((Floats){0}, load(input, index, count)));
+}
+
+/* With e = e^-|x|, the logistic function is 1 / (1 + e) above zero and e / (1 + e) below. */
+static void swiglu(const float *gate, const float *up, float *output, int count)
+{
+    for (int index = 0; index < count; index += LANES) {
+        Floats x = load(gate, index, count);
+        Floats small = exponential((Floats)((Words)x | 0x80000000));
+        Floats above = floats_max((Floats)((x > 0) & (Ints)floats_of(1)), small);
+        store(output, index, count, x * above / (1 + small) * load(up, index, count));
+    }
+}
+
+static float maximum(const float *input, int count)
+{
+    Floats lanes = floats_of(-INFINITY);
+    for (int index = 0; index < count; index += LANES)
+        lanes = floats_max(lanes, load_filled(input, index, count, -INFINITY));
+    float largest = lanes[0];
+    UNROLLED
+    for (int lane = 1; lane < LANES; lane++)
+        largest = MAX(largest, lanes[lane]);
+    return largest;
+}
+
+static float exponentials(const float *input, float largest, float *output, int count)
+{
+    Floats sums = {0};
+    for (int index = 0; index < count; index += LANES) {
+        Floats values = exponential(load_filled(input, index, count, -INFINITY) - largest);
+        store(output, index, count, values);
+        sums += values;
+    }
+    return floats_sum(sums);
+}
+
+static void rotate(float *head, const float *cosines, const float *sines, int pairs,
+                   bool interleaved)
+{
+    if (interleaved) {
+        typedef uint64_t Pairs VECTOR(4 * LANES);
+        int count = 2 * pairs;
+        for (int index = 0; index < count; index += LANES) {
+            Floats values = load(head, index, count);
+            Floats partners = (Floats)((Pairs)values << 32 | (Pairs)values >> 32);
+            store(head, index, count,
+                  values * load(cosines, index, count) + partners * load(sines, index, count));
+        }
+        return;
+    }
+    for (int index = 0; index < pairs; index += LANES) {
+        Floats first = load(head, index, pairs);
+        Floats second = load(head + pairs, index, pairs);
+        Floats cosine = load(cosines, index, pairs);
+        Floats sine = load(sines, index, pairs);
+        store(head, index, pairs, first * cosine + second * sine);
+        store(head + pairs, index, pairs, second * cosine - first * sine);
+    }
+}
+
+static void to_f16(const float *input, uint16_t *output, int count)
+{
+    int index = 0;
+    for (; index + LANES <= count; index += LANES)
+        floats_to_f16(LOAD(Floats, input + index), output + index);
+    for (; index < count; index++)
+        output[index] = float_to_f16(input[index]);
+}
+
+const RowKernels SIMD(rows) = {norm,   add,     scale,        add_scaled, relu,
+                               swiglu, maximum, exponentials, rotate,     to_f16};
