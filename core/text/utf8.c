@@ -54,6 +54,77 @@ void utf8_append_valid(Buffer *out, const char *text, size_t length)
     }
 }
 
+/* Whether normalising can neither change a character nor join it to the one before. */
+static bool is_settled(int32_t code)
+{
+    return code < 0x300 || (code >= 0x4e00 && code <= 0x9fff) || code == UTF8_REPLACEMENT;
+}
+
+static bool joins_backward(int32_t code)
+{
+    utf8proc_category_t category = utf8proc_category(code);
+    return category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_MC ||
+           (code >= 0x1160 && code <= 0x11ff); /* Hangul vowels and finals */
+}
+
+/* utf8proc sorts marks in quadratic time, so it gets short runs, cut between whole letters where
+ * the text has any. */
+enum { NFC_USUAL_RUN = 128, NFC_LONGEST_RUN = 512 };
+
+static size_t find_run_end(const char *text, size_t length, size_t start)
+{
+    size_t end = start;
+    while (end < length && end - start < NFC_LONGEST_RUN) {
+        int32_t code = 0;
+        size_t size = utf8_decode(text + end, length - end, &code);
+        if (is_settled(code) || (end - start >= NFC_USUAL_RUN && !joins_backward(code)))
+            break;
+        end += size;
+    }
+    return end;
+}
+
+void utf8_append_nfc(Buffer *out, const char *text, size_t length)
+{
+    size_t copied = 0;
+    for (size_t at = 0, letter = 0; at < length;) {
+        int32_t code = 0;
+        size_t size = (uint8_t)text[at] < 0x80 ? 1 : utf8_decode(text + at, length - at, &code);
+        if (is_settled(code)) {
+            letter = code == UTF8_REPLACEMENT ? at + size : at;
+            at += size;
+            continue;
+        }
+        at = find_run_end(text, length, at);
+        int32_t codes[4 * NFC_LONGEST_RUN];
+        utf8proc_option_t options = UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+        utf8proc_ssize_t count =
+            utf8proc_decompose((const uint8_t *)text + letter, (utf8proc_ssize_t)(at - letter),
+                               codes, COUNT_OF(codes), options);
+        buffer_append(out, text + copied, letter - copied);
+        buffer_append(out, codes, (size_t)utf8proc_reencode(codes, count, options));
+        copied = letter = at;
+    }
+    buffer_append(out, text + copied, length - copied);
+}
+
+bool utf8_is_space(int32_t code)
+{
+    return (code >= '\t' && code <= '\r') || code == 0x85 || code == 0x2028 || code == 0x2029 ||
+           utf8proc_category(code) == UTF8PROC_CATEGORY_ZS;
+}
+
+size_t utf8_previous(const char *text, size_t end, int32_t *code)
+{
+    size_t start = end - 1;
+    while (start > 0 && end - start < 4 && (text[start] & 0xc0) == 0x80)
+        start--;
+    if (start + utf8_decode(text + start, end - start, code) == end)
+        return start;
+    *code = UTF8_REPLACEMENT;
+    return end - 1;
+}
+
 void utf8_stream_push(Utf8Stream *stream, const char *bytes, size_t length, Buffer *out)
 {
     for (size_t at = 0; at < length; at++) {

@@ -19,6 +19,15 @@ size_t utf8_whole_length(const char *text, size_t length);
 /* Appends the text with U+FFFD in place of each invalid byte and each NUL. */
 void utf8_append_valid(Buffer *out, const char *text, size_t length);
 
+/* Appends the text in Normalization Form C. Invalid bytes pass through. */
+void utf8_append_nfc(Buffer *out, const char *text, size_t length);
+
+/* Unicode's White_Space property. */
+bool utf8_is_space(int32_t code);
+
+/* Where the character that ends at `end`, which is at least 1, starts. */
+size_t utf8_previous(const char *text, size_t end, int32_t *code);
+
 /* Bytes that arrive in pieces, such as tokens. Start from {0}; there is nothing to free. */
 typedef struct {
     char held[4];

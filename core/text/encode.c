@@ -1,0 +1,191 @@
+/* Encoding: cut out added tokens, normalise each stretch between them, split it, and merge. */
+#include "core/text/bpe.h"
+#include "core/text/utf8.h"
+
+#include <string.h>
+
+typedef struct {
+    const Tokenizer *tokenizer;
+    const char *text;
+    size_t length;
+    bool reads_control;
+    const uint8_t *marks; /* NULL, with token_marks, when the text has none */
+    Buffer *token_marks;
+    Merger merger;
+    pcre2_match_data *match;
+    Buffer normal;
+} Encoder;
+
+/* Splits valid text by pattern number `stage`; both matches and gaps go on to the next. */
+static void split(Encoder *encoder, size_t stage, const char *text, size_t length)
+{
+    if (length == 0)
+        return;
+    if (stage == encoder->tokenizer->pattern_count) {
+        bpe_encode(&encoder->merger, text, length);
+        return;
+    }
+    const PCRE2_SIZE *found = pcre2_get_ovector_pointer(encoder->match);
+    size_t done = 0;
+    while (done < length &&
+           pcre2_match(encoder->tokenizer->patterns[stage], (PCRE2_SPTR)text, length, done,
+                       PCRE2_NO_UTF_CHECK, encoder->match, NULL) >= 0) {
+        size_t start = MAX(found[0], done);
+        size_t end = MAX(found[1], start);
+        if (end == done) { /* an empty match must not stop the progress */
+            int32_t code = 0;
+            end += utf8_decode(text + end, length - end, &code);
+        }
+        split(encoder, stage + 1, text + done, start - done);
+        split(encoder, stage + 1, text + start, end - start);
+        done = end;
+    }
+    split(encoder, stage + 1, text + done, length - done);
+}
+
+/* SentencePiece cannot tell its sign for a space from a space. */
+static void replace_space_signs(Buffer *text)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < text->length; at++) {
+        bool sign = text->data[at] == "▁"[0] && strncmp(text->data + at, "▁", 3) == 0;
+        text->data[kept++] = sign ? ' ' : text->data[at];
+        at += sign ? 2 : 0;
+    }
+    buffer_truncate(text, kept);
+}
+
+static void normalise(Encoder *encoder, size_t start, size_t end)
+{
+    const EncodingRules *rules = &encoder->tokenizer->rules;
+    Buffer *normal = &encoder->normal;
+    buffer_truncate(normal, 0);
+    if (rules->nfc)
+        utf8_append_nfc(normal, encoder->text + start, end - start);
+    else
+        buffer_append(normal, encoder->text + start, end - start);
+    if (!rules->byte_level)
+        replace_space_signs(normal);
+    if ((rules->prefix == PREFIX_EVERY || (rules->prefix == PREFIX_FIRST && start == 0)) &&
+        (rules->prefix_doubles || normal->data[0] != ' '))
+        buffer_splice(normal, 0, 0, " ", 1);
+}
+
+/* Gives each token from `first` on the highest mark among its bytes. Normalising may have moved
+ * them a little, so the last token takes whatever remains. */
+static void mark_tokens(Encoder *encoder, size_t first, size_t start, size_t end)
+{
+    const Tokens *tokens = encoder->merger.tokens;
+    for (size_t i = first; encoder->marks && i < tokens->count; i++) {
+        size_t length = encoder->tokenizer->tokens[tokens->ids[i]].length;
+        size_t stop = i + 1 == tokens->count ? end : MIN(start + length, end);
+        uint8_t mark = encoder->marks[MIN(start, end - 1)];
+        for (; start < stop; start++)
+            mark = MAX(mark, encoder->marks[start]);
+        buffer_append_byte(encoder->token_marks, (char)mark);
+    }
+}
+
+static void encode_stretch(Encoder *encoder, size_t start, size_t end)
+{
+    if (start == end)
+        return;
+    size_t first = encoder->merger.tokens->count;
+    normalise(encoder, start, end);
+    const char *text = encoder->normal.data;
+    for (size_t at = 0, length = encoder->normal.length; at < length;) {
+        size_t valid = utf8_valid_length(text + at, length - at);
+        if (valid > 0)
+            split(encoder, 0, text + at, valid);
+        else
+            bpe_encode(&encoder->merger, text + at, 1);
+        at += MAX(valid, 1);
+    }
+    mark_tokens(encoder, first, start, end);
+}
+
+/* The longest added token that may be read at `start`; else -1. */
+static int32_t match_added(const Encoder *encoder, size_t start)
+{
+    const Tokenizer *tokenizer = encoder->tokenizer;
+    bool may_control = encoder->reads_control;
+    int32_t longest = -1;
+    uint32_t node = TRIE_ROOT;
+    for (size_t at = start; at < encoder->length; at++) {
+        node = trie_step(&tokenizer->added, node, encoder->text[at]);
+        if (node == TRIE_NOWHERE)
+            break;
+        may_control = may_control && !(encoder->marks && encoder->marks[at]);
+        int32_t id = trie_value(&tokenizer->added, node);
+        if (id >= 0 && (may_control || !token_is_control(&tokenizer->tokens[id])))
+            longest = id;
+    }
+    return longest;
+}
+
+static size_t skip_spaces_back(const Encoder *encoder, size_t limit, size_t at)
+{
+    while (at > limit) {
+        int32_t code = 0;
+        size_t previous = limit + utf8_previous(encoder->text + limit, at - limit, &code);
+        if (!utf8_is_space(code))
+            break;
+        at = previous;
+    }
+    return at;
+}
+
+static size_t skip_spaces(const Encoder *encoder, size_t at)
+{
+    while (at < encoder->length) {
+        int32_t code = 0;
+        size_t size = utf8_decode(encoder->text + at, encoder->length - at, &code);
+        if (!utf8_is_space(code))
+            break;
+        at += size;
+    }
+    return at;
+}
+
+static void encode(Encoder *encoder, Tokens *tokens)
+{
+    encoder->merger = (Merger){.tokenizer = encoder->tokenizer, .tokens = tokens};
+    encoder->match = pcre2_match_data_create(1, NULL);
+    size_t done = 0;
+    for (size_t at = 0; at < encoder->length;) {
+        int32_t id = match_added(encoder, at);
+        if (id < 0) {
+            at++;
+            continue;
+        }
+        const Token *token = &encoder->tokenizer->tokens[id];
+        encode_stretch(encoder, done,
+                       token->strips_left ? skip_spaces_back(encoder, done, at) : at);
+        tokens_append(tokens, id);
+        mark_tokens(encoder, tokens->count - 1, at, at + token->length);
+        at += token->length;
+        done = at = token->strips_right ? skip_spaces(encoder, at) : at;
+    }
+    encode_stretch(encoder, done, encoder->length);
+    pcre2_match_data_free(encoder->match);
+    bpe_free(&encoder->merger);
+    buffer_free(&encoder->normal);
+}
+
+void tokenizer_encode(const Tokenizer *tokenizer, const char *text, size_t length, int flags,
+                      Tokens *tokens)
+{
+    Encoder encoder = {tokenizer, text, length, .reads_control = flags & ENCODE_CONTROL};
+    if (flags & ENCODE_BOS && tokenizer_adds_bos(tokenizer) &&
+        match_added(&encoder, 0) != tokenizer->bos)
+        tokens_append(tokens, tokenizer->bos);
+    encode(&encoder, tokens);
+}
+
+void tokenizer_encode_marked(const Tokenizer *tokenizer, const char *text, const uint8_t *marks,
+                             size_t length, Tokens *tokens, Buffer *token_marks)
+{
+    Encoder encoder = {
+        tokenizer, text, length, .reads_control = true, .marks = marks, .token_marks = token_marks};
+    encode(&encoder, tokens);
+}
