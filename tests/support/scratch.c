@@ -49,9 +49,14 @@ const char *scratch_folder(void)
     cr_assert_not_null(mkdtemp(folder));
     owner = getpid();
     setenv("HOME", folder, 1);
-    unsetenv("XDG_CONFIG_HOME");
-    unsetenv("XDG_DATA_HOME");
-    unsetenv("XDG_CACHE_HOME");
+    static const char *const personal[] = {
+        "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME",
+        "HF_HOME",         "HF_HUB_CACHE",  "HUGGINGFACE_HUB_CACHE",
+        "HF_TOKEN",        "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN"};
+    for (size_t i = 0; i < COUNT_OF(personal); i++)
+        unsetenv(personal[i]);
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    setenv("OLLAMA_MODELS", "~/.ollama/models", 1);
     return folder;
 }
 
@@ -118,4 +123,16 @@ const char *tellm_program(void)
 {
     const char *program = getenv("TELLM");
     return program ? program : "build/tellm";
+}
+
+void assert_holds(const char *text, const char *part)
+{
+    cr_assert_not_null(strstr(text, part), "no \"%s\" in: %s", part, text);
+}
+
+void assert_fails(Outcome outcome, int status, const char *cause)
+{
+    assert_holds(outcome.errors, cause);
+    cr_assert_eq(outcome.status, status, "status %d for: %s", outcome.status, outcome.errors);
+    cr_assert_str_eq(strchrnul(outcome.errors, '\n'), "\n", "not one line: %s", outcome.errors);
 }

@@ -4,7 +4,8 @@
 #include "core/base/buffer.h"
 
 /* The folder, made on first use and removed when the test's process ends. HOME and the XDG
- * variables then point into it, so that no test touches the user's files. */
+ * variables then point into it, so that no test touches the user's files, and
+ * HF_HUB_OFFLINE is set, so that none downloads by accident. */
 const char *scratch_folder(void);
 
 /* Paths and outputs stay valid until the test ends. */
@@ -27,3 +28,8 @@ const char *tellm_program(void);
 
 #define run_tellm(input, ...)                                                                      \
     run_program(input, (const char *const[]){tellm_program(), __VA_ARGS__, NULL})
+
+void assert_holds(const char *text, const char *part);
+
+/* The command ended with `status` and one line on standard error, which holds `cause`. */
+void assert_fails(Outcome outcome, int status, const char *cause);
