@@ -3,7 +3,7 @@
 
 #include "core/hub/http.h"
 #include "core/hub/stream.h"
-#include "core/text/utf8.h"
+#include "core/text/json_text.h"
 
 #include <string.h>
 
@@ -60,15 +60,6 @@ static char *completions_url(const char *url)
         ending = "";
     bool has_path = host + strcspn(host, "/") < url + length;
     return string_format("%.*s%s%s%s", length, url, has_path ? "" : "/v1", ending, url + query);
-}
-
-static json_t *json_text(const char *text)
-{
-    Buffer valid = {0};
-    utf8_append_valid(&valid, text, strlen(text));
-    json_t *string = json_string(buffer_text(&valid));
-    buffer_free(&valid);
-    return string;
 }
 
 static const char *without_reasoning(const PromptMessage *message)

@@ -1,0 +1,70 @@
+/* tellm list: the models on this machine. */
+#include "ui/cli/cli.h"
+
+#include "core/hub/hub.h"
+#include "core/text/json_text.h"
+
+#include <string.h>
+#include <utf8proc.h>
+
+static int text_width(const char *text)
+{
+    int width = 0;
+    for (size_t at = 0, length = strlen(text); at < length;) {
+        int32_t code = 0;
+        at += utf8_decode(text + at, length - at, &code);
+        width += utf8proc_charwidth(code);
+    }
+    return width;
+}
+
+static void print_row(int name_width, const char *name, const char *size, const char *quantisation,
+                      const char *fits, const char *source, const char *note)
+{
+    char *safe = utf8_safe_line(name);
+    printf("%s%*s  %9s  %-7s  %-4s  %s%s\n", safe, MAX(name_width - text_width(safe), 0), "", size,
+           quantisation, fits, source, note);
+    free(safe);
+}
+
+static void print_table(const ModelList *models)
+{
+    enum { WIDEST_NAME = 60 };
+    int width = (int)strlen("NAME");
+    for (size_t i = 0; i < models->count; i++)
+        width = MAX(width, MIN(text_width(models->items[i].name), WIDEST_NAME));
+    print_row(width, "NAME", "SIZE", "QUANT", "FITS", "SOURCE", "");
+    for (size_t i = 0; i < models->count; i++) {
+        const LocalModel *model = &models->items[i];
+        print_row(width, model->name, cli_size(model->bytes).text, model->quantisation,
+                  model->fits ? "yes" : "no", model->source,
+                  model->supported ? "" : " (not supported)");
+    }
+}
+
+static void print_json(const ModelList *models)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < models->count; i++) {
+        const LocalModel *model = &models->items[i];
+        json_array_append_new(
+            array, json_pack("{s:o,s:o,s:s,s:I,s:s,s:b,s:b}", "name", json_text(model->name),
+                             "path", json_text(model->path), "source", model->source, "bytes",
+                             (json_int_t)model->bytes, "quantisation", model->quantisation, "fits",
+                             model->fits, "supported", model->supported));
+    }
+    cli_print_json(array);
+}
+
+int cli_list(const Invocation *invocation)
+{
+    ModelList models = hub_list(invocation->profiles->model_folders, invocation->families);
+    if (invocation->options->json)
+        print_json(&models);
+    else if (models.count > 0)
+        print_table(&models);
+    else
+        cli_notice("no models found: get one with 'tellm pull %s'", HUB_DEFAULT_MODEL);
+    hub_list_free(&models);
+    return STATUS_OK;
+}
