@@ -85,8 +85,11 @@ $(BUILD)/tellm: $(call objects,ui/main.c) $(ARCHIVE)
 	@echo "LINK $@"
 	@$(LINK) $^ $(LIBRARY_LINKS) -o $@
 
+# With no ARGS and no config file of the user's, chat with the default model.
+DEFAULT_MODEL = $(shell sed -n 's/.*define HUB_DEFAULT_MODEL "\(.*\)"/\1/p' core/hub/hub.h)
+USER_CONFIG = $(wildcard $(or $(XDG_CONFIG_HOME),$(HOME)/.config)/tellm/config.yaml)
 run: all
-	@$(BUILD)/tellm $(ARGS)
+	@$(BUILD)/tellm $(or $(ARGS),$(if $(USER_CONFIG),,--model $(DEFAULT_MODEL)))
 
 clean:
 	rm -rf build
