@@ -30,8 +30,8 @@ typedef struct {
     CacheLayout layout;
     CacheSource sources[MAX_PARTS];
     int source_count;
-    uint8_t *slabs[MAX_PARTS]; /* the memory of the contiguous layout */
-    Block **path;              /* the blocks of the current run, and those reserved after it */
+    void *slabs[MAX_PARTS]; /* the memory of the contiguous layout */
+    Block **path;           /* the blocks of the current run, and those reserved after it */
     int path_length;
     Block **blocks; /* all of them, each after its parent */
     int block_count;

@@ -7,6 +7,11 @@
 /* The repetition penalty looks back over this many tokens. */
 enum { PENALTY_WINDOW = 64 };
 
+#define NON_FINITE_LOGITS                                                                          \
+    "the model gave non-finite logits (NaN or infinity), so its file may be damaged; --debug "     \
+    "shows "                                                                                       \
+    "the layer where they start"
+
 typedef struct {
     float temperature; /* 0 or less: greedy */
     int top_k;         /* 0 or less: off */

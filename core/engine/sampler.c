@@ -1,0 +1,209 @@
+/* Sampling. With top-k or greedy, the only work on the whole vocabulary is one comparing pass. */
+#include "core/engine/sampler.h"
+
+#include "core/base/memory.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { CHUNK = 64 };
+
+/* A token this far below the best has under 1e-13 of its probability. */
+#define NEGLIGIBLE_EXPONENT (-30.0f)
+
+typedef struct {
+    float value; /* a logit, and later a probability that is not normalised */
+    int32_t id;
+} Candidate;
+
+struct Sampler {
+    Sampling sampling;
+    Random random;
+    int vocabulary;
+    bool *banned;
+    Candidate *candidates;
+};
+
+Sampler *sampler_create(int vocabulary)
+{
+    Sampler *sampler = memory_zeroed(1, sizeof *sampler);
+    sampler->vocabulary = vocabulary;
+    sampler->banned = memory_zeroed(vocabulary, sizeof *sampler->banned);
+    sampler->candidates = memory_zeroed(vocabulary, sizeof *sampler->candidates);
+    return sampler;
+}
+
+void sampler_free(Sampler *sampler)
+{
+    if (!sampler)
+        return;
+    free(sampler->banned);
+    free(sampler->candidates);
+    free(sampler);
+}
+
+void sampler_ban(Sampler *sampler, int32_t id)
+{
+    sampler->banned[id] = true;
+}
+
+void sampler_start(Sampler *sampler, Sampling sampling)
+{
+    sampler->sampling = sampling;
+    sampler->random = (Random){sampling.seed};
+}
+
+static void penalise(float *logits, const int32_t *history, int count, float penalty)
+{
+    int start = MAX(0, count - PENALTY_WINDOW);
+    for (int i = start; i < count; i++) {
+        int first = start;
+        while (history[first] != history[i])
+            first++;
+        float *logit = &logits[history[i]];
+        if (first == i)
+            *logit = *logit > 0 ? *logit / penalty : *logit * penalty;
+    }
+}
+
+/* Of two equal candidates the lower id is the better, as in an argmax. */
+static bool is_worse(Candidate left, Candidate right)
+{
+    return left.value < right.value || (left.value == right.value && left.id > right.id);
+}
+
+static int compare_best_first(const void *left, const void *right)
+{
+    return is_worse(*(const Candidate *)left, *(const Candidate *)right) ? 1 : -1;
+}
+
+/* The heap has its worst candidate on top, which `entry` replaces. */
+static void replace_worst(Candidate *heap, int size, Candidate entry)
+{
+    int slot = 0;
+    for (int child = 1; child < size; child = 2 * slot + 1) {
+        child += child + 1 < size && is_worse(heap[child + 1], heap[child]);
+        if (!is_worse(heap[child], entry))
+            break;
+        heap[slot] = heap[child];
+        slot = child;
+    }
+    heap[slot] = entry;
+}
+
+/* Whether a whole chunk is finite and no higher than `bar`. Its fixed length and lack of branches
+ * let the compiler use vectors. */
+static bool can_skip(const float *logits, float bar)
+{
+    int passed = 0;
+    for (int i = 0; i < CHUNK; i++)
+        passed += (logits[i] <= bar) & (logits[i] >= -FLT_MAX);
+    return passed == CHUNK;
+}
+
+/* Leaves the best `size` candidates in order, padded with -infinity if there are fewer. */
+static bool select_best(Sampler *sampler, const float *logits, int size)
+{
+    Candidate *heap = sampler->candidates;
+    for (int i = 0; i < size; i++)
+        heap[i] = (Candidate){-INFINITY, -1};
+    for (int start = 0; start < sampler->vocabulary; start += CHUNK) {
+        int end = MIN(start + CHUNK, sampler->vocabulary);
+        if (end - start == CHUNK && can_skip(logits + start, heap[0].value))
+            continue;
+        for (int id = start; id < end; id++) {
+            if (!isfinite(logits[id]))
+                return false;
+            if (logits[id] > heap[0].value && !sampler->banned[id])
+                replace_worst(heap, size, (Candidate){logits[id], id});
+        }
+    }
+    qsort(heap, size, sizeof *heap, compare_best_first);
+    return true;
+}
+
+static int select_all(Sampler *sampler, const float *logits)
+{
+    int count = 0;
+    for (int id = 0; id < sampler->vocabulary; id++)
+        if (!sampler->banned[id])
+            sampler->candidates[count++] = (Candidate){logits[id], id};
+    return count;
+}
+
+/* Turns logits into weights, the best one's being 1. Returns how many are not negligible. */
+static int weigh(Candidate *candidates, int count, float best, float temperature)
+{
+    int kept = 0;
+    for (int i = 0; i < count; i++) {
+        float exponent = (candidates[i].value - best) / temperature;
+        if (exponent > NEGLIGIBLE_EXPONENT)
+            candidates[kept++] = (Candidate){expf(exponent), candidates[i].id};
+    }
+    return kept;
+}
+
+static double total_weight(const Candidate *candidates, int count)
+{
+    double total = 0;
+    for (int i = 0; i < count; i++)
+        total += candidates[i].value;
+    return total;
+}
+
+/* A floor of 1 still keeps the best. */
+static int keep_at_least(Candidate *candidates, int count, double floor)
+{
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (candidates[i].value >= MIN(floor, 1))
+            candidates[kept++] = candidates[i];
+    return kept;
+}
+
+static int keep_nucleus(Candidate *candidates, int count, double top_p)
+{
+    double total = total_weight(candidates, count);
+    /* Those below this floor together weigh less than what is cut, so they need no sorting. */
+    count = keep_at_least(candidates, count, (1 - top_p) * total / count);
+    qsort(candidates, count, sizeof *candidates, compare_best_first);
+    int kept = 1;
+    double sum = candidates[0].value;
+    while (kept < count && sum < top_p * total)
+        sum += candidates[kept++].value;
+    return kept;
+}
+
+int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, int count,
+                     Error *error)
+{
+    const Sampling *sampling = &sampler->sampling;
+    Candidate *candidates = sampler->candidates;
+    double chance = random_unit(&sampler->random);
+    if (sampling->penalty != 1)
+        penalise(logits, history, count, sampling->penalty);
+
+    bool greedy = sampling->temperature <= 0;
+    bool limited = sampling->top_k > 0 && sampling->top_k < sampler->vocabulary;
+    int size = limited && !greedy ? sampling->top_k : 1;
+    if (!select_best(sampler, logits, size) || candidates[0].id < 0) {
+        error_format(error, NON_FINITE_LOGITS);
+        return -1;
+    }
+    if (greedy)
+        return candidates[0].id;
+
+    float best = candidates[0].value;
+    if (!limited)
+        size = select_all(sampler, logits);
+    size = weigh(candidates, size, best, sampling->temperature);
+    if (sampling->top_p < 1)
+        size = keep_nucleus(candidates, size, sampling->top_p);
+    size = keep_at_least(candidates, size, sampling->min_p);
+
+    double left = chance * total_weight(candidates, size);
+    int pick = 0;
+    while (pick + 1 < size && left >= candidates[pick].value)
+        left -= candidates[pick++].value;
+    return candidates[pick].id;
+}
