@@ -7,6 +7,7 @@
 #include "core/chat/conversation.h"
 #include "core/chat/settings.h"
 #include "core/engine/model.h"
+#include "core/engine/sampler.h"
 
 typedef struct Worker Worker;
 typedef int RequestId; /* counts from 1 */
@@ -109,8 +110,7 @@ typedef struct {
 typedef struct {
     const Device *const *devices;
     const Family *const *families;
-    char **model_folders; /* from the config */
-    size_t model_folder_count;
+    char *const *model_folders; /* from the config; NULL-ended, or NULL */
 } WorkerSetup;
 
 /* The new thread blocks every signal but those of a fault. */
@@ -157,3 +157,8 @@ void worker_trace(Worker *worker, const char *path);
 
 /* Puts a model's recommendations into the settings, in place of any earlier model's. */
 void worker_recommend(Settings *settings, const SamplingAdvice *advice);
+
+/* The settings as the engine takes them, for those who use it with no worker. The options point
+ * into the settings, and the sampling has a fresh seed unless they give one. */
+ModelOptions worker_model_options(const WorkerSetup *setup, const Settings *settings);
+Sampling worker_sampling(const Settings *settings);

@@ -1,0 +1,205 @@
+/* Loading and switching models. The old one goes only when the new one is ready. */
+#include "core/chat/worker/request.h"
+
+#include "core/base/clock.h"
+#include "core/hub/hub.h"
+#include "core/hub/remote.h"
+
+#include <stdio.h>
+#include <string.h>
+
+ModelOptions worker_model_options(const WorkerSetup *setup, const Settings *settings)
+{
+    return (ModelOptions){
+        .devices = setup->devices,
+        .families = setup->families,
+        .scope = MODEL_CHAT,
+        .chat_template = settings->chat_template,
+        .decoder = {.device = settings->device,
+                    .device_options = {settings->threads, settings->isa},
+                    .gpu_layers = settings->gpu_layers,
+                    .layout = strcmp(settings->kv_layout, "paged") ? CACHE_CONTIGUOUS : CACHE_PAGED,
+                    .cache_type = strcmp(settings->kv_type, "f16") ? TYPE_Q8_0 : TYPE_F16,
+                    .context = settings->max_ctx}};
+}
+
+void worker_recommend(Settings *settings, const SamplingAdvice *advice)
+{
+    const struct {
+        SettingId id;
+        double value;
+        double neutral; /* advice is a set: what it leaves out is off, not tellm's default */
+    } rows[] = {{SETTING_TEMP, advice->temperature, 1},
+                {SETTING_TOP_P, advice->top_p, 1},
+                {SETTING_TOP_K, advice->top_k, 0},
+                {SETTING_MIN_P, advice->min_p, 0},
+                {SETTING_REP_PENALTY, advice->repetition_penalty, 1}};
+    Settings defaults = settings_default();
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (settings->set_by[rows[i].id] == SET_BY_MODEL)
+            settings_take(settings, &defaults, rows[i].id);
+        if (advice->given)
+            settings_recommend(settings, rows[i].id,
+                               rows[i].value < 0 ? rows[i].neutral : rows[i].value);
+    }
+    settings_free(&defaults);
+}
+
+/* The last part of a name or path, less ".gguf". In the Hugging Face cache a folder is named
+ * after a commit, so there it is the repository's name. */
+static void shorten_name(const char *model, char *name, size_t size)
+{
+    const char *end = model + strlen(model);
+    while (end > model + 1 && end[-1] == '/')
+        end--;
+    const char *start = end;
+    while (start > model && start[-1] != '/')
+        start--;
+    const char *snapshots = strstr(model, "/snapshots/");
+    if (snapshots && snapshots + strlen("/snapshots/") == start) {
+        start = end = snapshots;
+        while (start > model + 1 && start[-1] != '/' && strncmp(start - 2, "--", 2) != 0)
+            start--;
+    }
+    if (end - start > 5 && !strncmp(end - 5, ".gguf", 5))
+        end -= 5;
+    snprintf(name, size, "%.*s", (int)(end - start), start);
+}
+
+static bool connect_remote(Session *next, Error *error)
+{
+    const Settings *settings = &next->settings;
+    Remote remote = {settings->url, settings->model, settings->api_key_env, 0};
+    char *host = remote_check(&remote, error);
+    if (!host)
+        return false;
+    ModelFacts *facts = &next->facts;
+    *facts = (ModelFacts){.remote = true,
+                          .context = UNAVAILABLE,
+                          .model_context = UNAVAILABLE,
+                          .layers = UNAVAILABLE,
+                          .gpu_layers = UNAVAILABLE,
+                          .vocabulary = UNAVAILABLE,
+                          .file_bytes = UNAVAILABLE};
+    snprintf(facts->name, sizeof facts->name, "%s", *settings->model ? settings->model : host);
+    snprintf(facts->device, sizeof facts->device, "remote %s", host);
+    free(host);
+    return true;
+}
+
+/* Everything that depends on the decoder. */
+static void attach_decoder(Session *session)
+{
+    const Model *model = session->model;
+    model->decoder->cancelled = request_cancelled; /* each request sets the context */
+    generator_create(&session->generator, model->decoder);
+    for (int32_t id = 0; id < model->decoder->vocabulary; id++)
+        if (!tokenizer_has_token(model->tokenizer, id))
+            sampler_ban(session->generator.sampler, id);
+    ModelFacts *facts = &session->facts;
+    facts->context = model->decoder->cache.context;
+    facts->gpu_layers = model->decoder->gpu_layers;
+    snprintf(facts->device, sizeof facts->device, "%s", model->decoder->description);
+    snprintf(facts->device_note, sizeof facts->device_note, "%s", model->decoder->note);
+}
+
+static void describe(Session *session, const char *path)
+{
+    const Model *model = session->model;
+    ModelFacts *facts = &session->facts;
+    *facts = (ModelFacts){.can_think = chat_format_can_think(model->format),
+                          .model_context = model->shape.context,
+                          .layers = model->shape.layers,
+                          .vocabulary = model->shape.vocabulary,
+                          .file_bytes = (int64_t)model->file_bytes,
+                          .advice = model->advice};
+    shorten_name(session->settings.model, facts->name, sizeof facts->name);
+    snprintf(facts->path, sizeof facts->path, "%s", path);
+    snprintf(facts->family, sizeof facts->family, "%s", model->family->name);
+    snprintf(facts->quantisation, sizeof facts->quantisation, "%s", model->quantisation);
+    snprintf(facts->chat_format, sizeof facts->chat_format, "%s", chat_format_name(model->format));
+}
+
+static bool report_download(void *request, const char *what, uint64_t done, uint64_t total)
+{
+    return request_progress(request, PHASE_DOWNLOAD, what, done, total);
+}
+
+static bool report_load(void *request, const char *what, uint64_t done, uint64_t total)
+{
+    return request_progress(request, PHASE_LOAD, what, done, total);
+}
+
+/* Puts back on the GPU a model that made way for one that then failed to load. */
+static void restore(Session *session, const Request *request)
+{
+    ModelOptions options = worker_model_options(&request->worker->setup, &session->settings);
+    Error error;
+    if (model_place(session->model, &options, NULL, &error)) {
+        attach_decoder(session);
+        request_emit(request, (Event){.kind = EVENT_MODEL, .model = &session->facts});
+        return;
+    }
+    error_format_prefix(&error, "%s could not be loaded again", session->facts.name);
+    request_emit(request, (Event){.kind = EVENT_NOTICE, .text = error.message});
+    session_close(session);
+}
+
+static bool load_local(Session *session, Session *next, Request *request)
+{
+    const WorkerSetup *setup = &request->worker->setup;
+    char *path = hub_resolve(next->settings.model, setup->model_folders,
+                             &(Progress){report_download, request}, &request->error);
+    if (!path)
+        return false;
+
+    /* A card seldom holds two models, and the new one would be split for no reason. */
+    bool makes_way = session->model && session->model->decoder->gpu_layers &&
+                     strcmp(next->settings.device, "cpu") != 0;
+    if (makes_way) {
+        generator_free(&session->generator);
+        model_unplace(session->model);
+    }
+    double start = clock_seconds();
+    ModelOptions options = worker_model_options(setup, &next->settings);
+    next->model = model_load(path, &options, &(Progress){report_load, request}, &request->error);
+    if (next->model) {
+        describe(next, path);
+        attach_decoder(next);
+        next->facts.load_seconds = clock_seconds() - start;
+    } else if (makes_way) {
+        restore(session, request);
+    }
+    free(path);
+    return next->model != NULL;
+}
+
+bool session_load(Session *session, Request *request)
+{
+    const char *notice = NULL;
+    if (!session->loaded || settings_need_reload(&session->settings, &request->settings)) {
+        Session next = {.loaded = true, .settings = settings_copy(&request->settings)};
+        bool remote = !strcmp(next.settings.device, "remote");
+        if (remote ? !connect_remote(&next, &request->error)
+                   : !load_local(session, &next, request)) {
+            session_close(&next);
+            return false;
+        }
+        session_close(session);
+        *session = next;
+        notice = remote ? NULL : chat_format_notice(session->model->format);
+    }
+    request_emit(request, (Event){.kind = EVENT_MODEL, .model = &session->facts});
+    if (notice)
+        request_emit(request, (Event){.kind = EVENT_NOTICE, .text = notice});
+    return true;
+}
+
+void session_close(Session *session)
+{
+    generator_free(&session->generator);
+    model_free(session->model);
+    if (session->loaded)
+        settings_free(&session->settings);
+    *session = (Session){0};
+}
