@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/chat/profiles.h"
-#include "core/device.h"
-#include "core/family.h"
+#include "core/engine/model.h"
 #include "ui/options.h"
 
 #include <jansson.h>
@@ -73,3 +72,8 @@ void cli_progress_end(ProgressBar *bar);
  * `cleanup` runs first, inside the handler: it restores the terminal, or removes a partial
  * file. NULL for none. Nobody else should handle SIGBUS. */
 void cli_on_bus_error(void (*cleanup)(void));
+
+/* The settings as model_load takes them, to adjust and pass to cli_load_model. That finds or
+ * downloads the model of -m with a progress bar, and says why it is on the CPU. */
+ModelOptions cli_model_options(const Invocation *invocation, ModelScope scope);
+Model *cli_load_model(const Invocation *invocation, const ModelOptions *options, Error *error);
