@@ -29,3 +29,6 @@ typedef struct {
  * the graph's output lives to the end. plan_free takes a zeroed or failed plan too. */
 bool plan_create(Plan *plan, Graph *graph, PlanLimits limits, Error *error);
 void plan_free(Plan *plan);
+
+/* The room that a value needs in the largest step. */
+size_t plan_value_bytes(const Plan *plan, ValueId id);

@@ -12,7 +12,7 @@ typedef struct {
 } NodeCost;
 
 /* Reads only `samples`, `outputs` and `position` of the step. */
-NodeCost node_cost(const Plan *plan, int node, const Step *step);
+NodeCost node_cost(const Plan *plan, int index, const Step *step);
 
 /* Sums over the runs since profile_start or profile_reset. */
 typedef struct {

@@ -14,7 +14,7 @@ typedef struct {
     double start;
     double end;
     int lane;
-    char name[44];
+    char name[76];
 } Span;
 
 struct Trace {

@@ -1,0 +1,213 @@
+/* The graph builder. */
+#include "core/graph/build.h"
+
+#include "core/base/memory.h"
+#include "core/graph/node.h"
+#include "core/graph/passes.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static ValueId add_value(GraphBuilder *builder, Value value)
+{
+    Graph *graph = &builder->graph;
+    graph->values = array_reserve(graph->values, &builder->value_capacity,
+                                  (size_t)graph->value_count + 1, sizeof value);
+    graph->values[graph->value_count] = value;
+    return graph->value_count++;
+}
+
+static WeightId add_weight(GraphBuilder *builder, const char *name, const Tensor *tensor)
+{
+    Graph *graph = &builder->graph;
+    graph->weights = array_reserve(graph->weights, &builder->weight_capacity,
+                                   (size_t)graph->weight_count + 1, sizeof(Weight));
+    Weight *weight = &graph->weights[graph->weight_count];
+    *weight = (Weight){.tensor = *tensor};
+    snprintf(weight->name, sizeof weight->name, "%s", name);
+    storage_retain(tensor->storage);
+    return graph->weight_count++;
+}
+
+GraphBuilder *graph_start(GraphBuilder *builder)
+{
+    *builder = (GraphBuilder){.layer = -1};
+    add_value(builder, (Value){.ends_layer = -1});
+    add_weight(builder, "", &(Tensor){0});
+    return builder;
+}
+
+bool graph_finish(GraphBuilder *builder, ValueId output, Graph *graph, Error *error)
+{
+    builder->graph.output = output;
+    if (builder->failed || !graph_check(&builder->graph, &builder->error)) {
+        *error = builder->error;
+        builder->failed = true;
+        graph_free(&builder->graph);
+    }
+    *graph = builder->graph;
+    builder->graph = (Graph){0};
+    return !builder->failed;
+}
+
+void graph_fail(GraphBuilder *builder, const char *format, ...)
+{
+    if (builder->failed)
+        return;
+    builder->failed = true;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(builder->error.message, sizeof builder->error.message, format, arguments);
+    va_end(arguments);
+}
+
+WeightId graph_weight(GraphBuilder *builder, const char *name, const Tensor *tensor)
+{
+    if (builder->failed)
+        return 0;
+    if (tensor->rank < 1 || tensor_count(tensor) < 1)
+        graph_fail(builder, "weight '%s' is empty", name);
+    else if (tensor_rows(tensor) > INT_MAX || tensor_columns(tensor) > INT_MAX)
+        graph_fail(builder, "weight '%s' has too many rows or columns", name);
+    else if (tensor_columns(tensor) % type_info[tensor->type].block_length)
+        graph_fail(builder, "the rows of weight '%s' are not whole %s blocks", name,
+                   type_info[tensor->type].name);
+    else if (!tensor_is_contiguous(tensor))
+        graph_fail(builder, "weight '%s' is not contiguous", name);
+    return builder->failed ? 0 : add_weight(builder, name, tensor);
+}
+
+ValueId graph_input(GraphBuilder *builder, int height, int width)
+{
+    if (builder->graph.input)
+        graph_fail(builder, "expected one input to the graph, found two");
+    if (height < 1 || width < 1 || (int64_t)height * width > VALUE_MAX_FLOATS)
+        graph_fail(builder, "expected an input of 1 to %d numbers, found [%d, %d]",
+                   VALUE_MAX_FLOATS, height, width);
+    if (builder->failed)
+        return 0;
+    builder->graph.input = add_value(builder, (Value){height, width, .ends_layer = -1});
+    return builder->graph.input;
+}
+
+/* "blk.0.attn_q.weight" gives "attn_q": the layer is shown apart. */
+static void name_node(const GraphBuilder *builder, Node *node)
+{
+    const char *name = builder->name ? builder->name : op_name(node->op);
+    size_t length = strlen(name);
+    WeightId id = node->op == OP_LINEAR ? node->parts[0].weight : node->weight;
+    if (node->op == OP_RMS_NORM)
+        id = node->norm.weight;
+    if (!builder->name && id > 0 && id < builder->graph.weight_count) {
+        const char *whole = builder->graph.weights[id].name;
+        const char *end = strstr(whole, ".weight");
+        end = end ? end : whole + strlen(whole);
+        const char *dot = memrchr(whole, '.', (size_t)(end - whole));
+        name = dot ? dot + 1 : whole;
+        length = (size_t)(end - name);
+    }
+    snprintf(node->name, sizeof node->name, "%.*s", (int)length, name);
+}
+
+ValueId graph_node(GraphBuilder *builder, Node node)
+{
+    Graph *graph = &builder->graph;
+    if (builder->failed)
+        return 0;
+    name_node(builder, &node);
+    node.line = builder->line;
+    node.layer = builder->layer;
+    node.stage = builder->stage;
+    graph->layer_count = MAX(graph->layer_count, node.layer + 1 - graph->first_layer);
+
+    Value shapes[NODE_MAX_PARTS] = {0};
+    builder->failed = !node_infer(graph, &node, shapes, &builder->error);
+    if (builder->failed)
+        return 0;
+    for (int i = 0; i < NODE_MAX_PARTS; i++)
+        node.outputs[i] = i < node_output_count(&node) ? add_value(builder, shapes[i]) : 0;
+    graph->nodes = array_reserve(graph->nodes, &builder->node_capacity,
+                                 (size_t)graph->node_count + 1, sizeof node);
+    graph->nodes[graph->node_count++] = node;
+    return node.outputs[0];
+}
+
+ValueId graph_end_layer(GraphBuilder *builder, ValueId result)
+{
+    if (!builder->failed && result)
+        builder->graph.values[result].ends_layer = builder->layer;
+    builder->layer = -1;
+    builder->stage = STAGE_OTHER;
+    return result;
+}
+
+ValueId graph_embed(GraphBuilder *builder, ValueId ids, WeightId table)
+{
+    return graph_node(builder, (Node){.op = OP_EMBED, .inputs = {ids}, .weight = table});
+}
+
+ValueId graph_rms_norm(GraphBuilder *builder, ValueId x, Norm norm)
+{
+    if (!norm.length)
+        norm.length = builder->graph.values[x].width;
+    return graph_node(builder, (Node){.op = OP_RMS_NORM, .inputs = {x}, .norm = norm});
+}
+
+ValueId graph_linear(GraphBuilder *builder, ValueId x, WeightId weight, WeightId bias)
+{
+    Node node = {.op = OP_LINEAR, .inputs = {x}, .parts = {{weight, bias}}, .part_count = 1};
+    return graph_node(builder, node);
+}
+
+ValueId graph_matmul(GraphBuilder *builder, ValueId left, ValueId right, bool transposed)
+{
+    Node node = {.op = OP_MATMUL, .inputs = {left, right}, .transposed = transposed};
+    return graph_node(builder, node);
+}
+
+ValueId graph_add(GraphBuilder *builder, ValueId left, ValueId right)
+{
+    return graph_node(builder, (Node){.op = OP_ADD, .inputs = {left, right}});
+}
+
+ValueId graph_relu(GraphBuilder *builder, ValueId x)
+{
+    return graph_node(builder, (Node){.op = OP_RELU, .inputs = {x}});
+}
+
+ValueId graph_softmax(GraphBuilder *builder, ValueId x)
+{
+    return graph_node(builder, (Node){.op = OP_SOFTMAX, .inputs = {x}});
+}
+
+ValueId graph_swiglu(GraphBuilder *builder, ValueId gate, ValueId up)
+{
+    return graph_node(builder, (Node){.op = OP_SWIGLU, .inputs = {gate, up}});
+}
+
+ValueId graph_rope(GraphBuilder *builder, ValueId x, Rope rope)
+{
+    return graph_node(builder, (Node){.op = OP_ROPE, .inputs = {x}, .rope = rope});
+}
+
+void graph_cache_write(GraphBuilder *builder, ValueId keys, ValueId values)
+{
+    graph_node(builder, (Node){.op = OP_CACHE_WRITE, .inputs = {keys, values}});
+}
+
+ValueId graph_attention(GraphBuilder *builder, ValueId queries, int window)
+{
+    return graph_node(builder, (Node){.op = OP_ATTENTION, .inputs = {queries}, .window = window});
+}
+
+ValueId graph_experts(GraphBuilder *builder, ValueId x, Experts experts)
+{
+    return graph_node(builder, (Node){.op = OP_EXPERTS, .inputs = {x}, .experts = experts});
+}
+
+ValueId graph_select(GraphBuilder *builder, ValueId x)
+{
+    return graph_node(builder, (Node){.op = OP_SELECT, .inputs = {x}});
+}

@@ -1,0 +1,27 @@
+/* What the passes need to know about one node. */
+#pragma once
+
+#include "core/graph/graph.h"
+
+enum { NODE_MAX_READS = NODE_MAX_INPUTS + 1, VALUE_MAX_FLOATS = 1 << 24 };
+
+/* A field that names `count` consecutive weights. */
+typedef struct {
+    WeightId *first;
+    int count;
+} WeightField;
+
+enum { NODE_MAX_WEIGHT_FIELDS = 9 + 2 * NODE_MAX_PARTS };
+
+/* Both return how many they listed. A node reads its inputs and its residual. */
+int node_reads(const Node *node, ValueId reads[NODE_MAX_READS]);
+int node_weights(Node *node, WeightField fields[NODE_MAX_WEIGHT_FIELDS]);
+
+int node_output_count(const Node *node);
+
+/* Checks a node against the values and weights that it names, and gives the shapes of its
+ * outputs. The message names the node, and what was expected and found. */
+bool node_infer(const Graph *graph, const Node *node, Value outputs[NODE_MAX_PARTS], Error *error);
+
+/* Puts the node's line or layer and its name before the message, and returns false. */
+bool node_blame(const Node *node, Error *error);
