@@ -1,0 +1,65 @@
+/* Lets the AVX-512 kernels run on a processor that has only AVX2. This is included before their
+ * source, and replaces each AVX-512 instruction that they use with its definition in plain C. It
+ * proves their logic, and says nothing of their speed. */
+#pragma once
+
+#include "core/base/half.h"
+
+#include <immintrin.h>
+
+/* A vector of `Result` whose element i is `formula`, over the arguments seen as arrays. */
+#define EMULATE(Result, Element, formula, ...)                                                     \
+    __extension__({                                                                                \
+        __VA_ARGS__;                                                                               \
+        union {                                                                                    \
+            Result vector;                                                                         \
+            Element at[sizeof(Result) / sizeof(Element)];                                          \
+        } result;                                                                                  \
+        _Pragma("GCC unroll 1") for (size_t i = 0; i < sizeof(Result) / sizeof(Element); i++)      \
+            result.at[i] = (Element)(formula);                                                     \
+        result.vector;                                                                             \
+    })
+
+#define AS_ARRAY(name, Element, value)                                                             \
+    __auto_type name##_value = (value);                                                            \
+    Element name[sizeof name##_value / sizeof(Element)];                                           \
+    memcpy(name, &name##_value, sizeof name)
+
+static __attribute__((noinline, unused)) int32_t four_products(const uint8_t *left,
+                                                               const int8_t *right)
+{
+    return left[0] * right[0] + left[1] * right[1] + left[2] * right[2] + left[3] * right[3];
+}
+
+static __attribute__((noinline, unused)) float two_products(const uint16_t *left,
+                                                            const uint16_t *right)
+{
+    return float_from_bf16(left[0]) * float_from_bf16(right[0]) +
+           float_from_bf16(left[1]) * float_from_bf16(right[1]);
+}
+
+#define DOT_BYTES(Result, sums, left, right)                                                       \
+    EMULATE(Result, int32_t, s[i] + four_products(l + 4 * i, r + 4 * i),                           \
+            AS_ARRAY(s, int32_t, sums);                                                            \
+            AS_ARRAY(l, uint8_t, left); AS_ARRAY(r, int8_t, right))
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' own names. */
+#undef _mm512_cvtps_ph
+#define _mm512_dpbusd_epi32(sums, left, right) DOT_BYTES(__m512i, sums, left, right)
+#undef _mm256_dpbusd_epi32
+#define _mm256_dpbusd_epi32(sums, left, right) DOT_BYTES(__m256i, sums, left, right)
+#define _mm512_dpbf16_ps(sums, left, right)                                                        \
+    EMULATE(__m512, float, s[i] + two_products(l + 2 * i, r + 2 * i), AS_ARRAY(s, float, sums);    \
+            AS_ARRAY(l, uint16_t, left); AS_ARRAY(r, uint16_t, right))
+#define _mm512_cvtneps_pbh(values)                                                                 \
+    EMULATE(__m256i, uint16_t, float_to_bf16(v[i]), AS_ARRAY(v, float, values))
+#define _mm512_cvtph_ps(values)                                                                    \
+    EMULATE(__m512, float, _cvtsh_ss(v[i]), AS_ARRAY(v, uint16_t, values))
+#define _mm512_cvtps_ph(values, rounding)                                                          \
+    EMULATE(__m256i, uint16_t, _cvtss_sh(v[i], rounding), AS_ARRAY(v, float, values))
+#define _mm512_cvtepu16_epi32(values) EMULATE(__m512i, int32_t, v[i], AS_ARRAY(v, uint16_t, values))
+#define _mm512_cvtepi8_epi32(values) EMULATE(__m512i, int32_t, v[i], AS_ARRAY(v, int8_t, values))
+#define _mm512_max_ps(left, right)                                                                 \
+    EMULATE(__m512, float, l[i] > r[i] ? l[i] : r[i], AS_ARRAY(l, float, left);                    \
+            AS_ARRAY(r, float, right))
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,0 +1,279 @@
+/* The op table, and the running of a case on two devices. */
+#include "core/base/memory.h"
+#include "cpu/cpu.h"
+#include "tests/support/op_graphs.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* FP32 sums in another order; a last bit of the cache rounding the other way, in each of its
+ * types; and activations quantised to 8 bits, once or twice over. */
+static const float EXACT = 2e-5f;
+static const float F16_CACHE = 3e-3f;
+static const float Q8_CACHE = 5e-2f;
+static const float QUANTISED = 5e-2f;
+static const float TWICE_QUANTISED = 0.15f;
+
+enum { MAX_CASES = 160, GUARD_BYTES = 256, MAX_BLOCKS = 32 };
+
+static OpCase table[MAX_CASES];
+static int table_size;
+
+static void add(const char *label, OpCase op_case)
+{
+    snprintf(op_case.name, sizeof op_case.name, "%s %s %dx%d form %d", label,
+             type_info[op_case.type].name, op_case.units, op_case.width, op_case.variant);
+    op_case.in_decoders =
+        op_case.op != OP_MATMUL && op_case.op != OP_RELU && !(op_case.variant & WITH_RELU);
+    if (table_size == MAX_CASES)
+        abort();
+    table[table_size++] = op_case;
+}
+
+static void add_weight_type(DataType type)
+{
+    int block = type_info[type].block_length;
+    int width = block == 256 ? 512 : block == 32 ? 352 : 301;
+    add("embed", (OpCase){.op = OP_EMBED, .steps = {1, 5}, .type = type, .width = width});
+    OpCase linear = {.op = OP_LINEAR, .tolerance = EXACT, .steps = {1, 2, 3, 4, 7, 12, 17}};
+    linear.type = type;
+    linear.input = block > 1 ? DATA_EXACT : DATA_RANDOM;
+    linear.width = width;
+    linear.units = 83;
+    add("linear", linear);
+    add("narrow linear", (OpCase){.op = OP_LINEAR,
+                                  .tolerance = EXACT,
+                                  .steps = {1, 13},
+                                  .type = type,
+                                  .input = linear.input,
+                                  .width = block,
+                                  .units = 3});
+    if (block > 1)
+        add("extreme linear", (OpCase){.op = OP_LINEAR,
+                                       .tolerance = QUANTISED,
+                                       .steps = {1, 9},
+                                       .type = type,
+                                       .input = DATA_EXTREME,
+                                       .width = 256,
+                                       .units = 40});
+}
+
+static void add_fused_products(void)
+{
+    const int variants[] = {WITH_NORM | WITH_BIAS | WITH_SIBLINGS, WITH_NORM | WITH_SWIGLU,
+                            WITH_BIAS | WITH_RESIDUAL, WITH_BIAS | WITH_RELU | WITH_RESIDUAL};
+    for (size_t index = 0; index < COUNT_OF(variants); index++) {
+        bool mixed = variants[index] & WITH_NORM;
+        add("fused linear", (OpCase){.op = OP_LINEAR,
+                                     .tolerance = mixed ? TWICE_QUANTISED : EXACT,
+                                     .steps = {1, 5, 19},
+                                     .type = mixed ? TYPE_Q4_K : TYPE_F32,
+                                     .width = 256,
+                                     .units = 70,
+                                     .variant = variants[index]});
+    }
+    add("long batch", (OpCase){.op = OP_LINEAR,
+                               .tolerance = QUANTISED,
+                               .steps = {277},
+                               .type = TYPE_Q8_0,
+                               .width = 64,
+                               .units = 67});
+    /* Some processors round a long batch's activations to BF16, which these survive. */
+    add("long batch", (OpCase){.op = OP_LINEAR,
+                               .tolerance = EXACT,
+                               .steps = {75},
+                               .type = TYPE_BF16,
+                               .input = DATA_EXACT,
+                               .width = 288,
+                               .units = 67});
+    add("long batch", (OpCase){.op = OP_LINEAR,
+                               .tolerance = QUANTISED,
+                               .steps = {65},
+                               .type = TYPE_BF16,
+                               .width = 21,
+                               .units = 5});
+    add("experts", (OpCase){.op = OP_EXPERTS,
+                            .tolerance = EXACT,
+                            .steps = {1, 3, 41},
+                            .width = 40,
+                            .units = 27,
+                            .variant = WITH_SECOND_FORM});
+    add("experts", (OpCase){.op = OP_EXPERTS,
+                            .tolerance = QUANTISED,
+                            .steps = {1, 3, 20},
+                            .type = TYPE_Q8_0,
+                            .width = 64,
+                            .units = 96,
+                            .variant = WITH_NORM | WITH_RESIDUAL});
+}
+
+static void add_attention(DataType cache, HeadShape heads, int window, int variant, int long_step)
+{
+    add("attention", (OpCase){.op = OP_ATTENTION,
+                              .tolerance = cache == TYPE_F16 ? F16_CACHE : Q8_CACHE,
+                              .steps = {1, 2, long_step, 1, 3, 14, 1},
+                              .type = cache,
+                              .width = 24,
+                              .units = heads.heads * heads.head_size,
+                              .variant = variant,
+                              .heads = heads,
+                              .window = window});
+}
+
+static void add_row_ops(void)
+{
+    const Op ops[] = {OP_RMS_NORM, OP_MATMUL, OP_ADD, OP_RELU, OP_SOFTMAX, OP_SWIGLU, OP_SELECT};
+    const char *labels[] = {"norm", "matmul", "add", "relu", "softmax", "swiglu", "select"};
+    for (size_t index = 0; index < COUNT_OF(ops); index++) {
+        OpCase op_case = {.op = ops[index], .tolerance = EXACT, .steps = {1, 6}};
+        op_case.width = 75;
+        op_case.units = 25;
+        add(labels[index], op_case);
+        op_case.width = index == 1 ? 67 : 3;
+        op_case.units = 3;
+        op_case.variant = WITH_SECOND_FORM;
+        add(labels[index], op_case);
+    }
+}
+
+const OpCase *op_cases(int *count)
+{
+    if (table_size == 0) {
+        for (DataType type = 0; type < TYPE_COUNT; type++)
+            add_weight_type(type);
+        add_fused_products();
+        add_row_ops();
+        add_attention(TYPE_F16, (HeadShape){4, 2, 128}, 0, WITH_FUSED_ROPE | WITH_NORM, 70);
+        add_attention(TYPE_F16, (HeadShape){2, 1, 32}, 0, WITH_FUSED_ROPE, 530);
+        add_attention(TYPE_F16, (HeadShape){7, 1, 64}, 0, WITH_FUSED_ROPE | WITH_INTERLEAVING, 33);
+        add_attention(TYPE_F16, (HeadShape){3, 3, 20}, 9, WITH_PARTIAL_ROPE, 45);
+        add_attention(TYPE_F16, (HeadShape){1, 1, 8}, 270, WITH_INTERLEAVING, 400);
+        add_attention(TYPE_Q8_0, (HeadShape){6, 2, 96}, 40, WITH_FUSED_ROPE | WITH_NORM, 60);
+        add_attention(TYPE_Q8_0, (HeadShape){2, 1, 32}, 0, 0, 270);
+    }
+    *count = table_size;
+    return table;
+}
+
+bool op_outputs_agree(const float *found, const float *expected, size_t count, float tolerance,
+                      Error *error)
+{
+    double squares = 0;
+    for (size_t index = 0; index < count; index++)
+        squares += (double)expected[index] * expected[index];
+    double allowed = tolerance * sqrt(squares / (double)MAX(count, 1));
+    for (size_t index = 0; index < count; index++)
+        if (!isfinite(allowed) || !(fabs((double)found[index] - expected[index]) <= allowed))
+            return error_set(error, "element %zu is %g, not %g within %g", index, found[index],
+                             expected[index], allowed);
+    return true;
+}
+
+/* A plan made ready on one device. Memory 0 is the workspace, and the rest are cache blocks. */
+typedef struct {
+    const Device *device;
+    Processor *processor;
+    Program *program;
+    void *memory[1 + MAX_BLOCKS];
+    size_t sizes[1 + MAX_BLOCKS];
+    int memory_count;
+    float *output;
+} Runner;
+
+static bool runner_open(Runner *runner, const Plan *plan, Error *error)
+{
+    const Device *device = runner->device;
+    const Value *output = &plan->graph.values[plan->graph.output];
+    runner->output = memory_zeroed((size_t)plan->limits.max_samples * output->height,
+                                   sizeof(float) * output->width);
+    size_t block_bytes = cache_block_bytes(plan->graph.head_shape, 1, plan->limits.cache_type);
+    int blocks = block_bytes ? (int)divide_up(plan->limits.max_positions, CACHE_BLOCK) : 0;
+    for (int index = 0; index <= blocks; index++) {
+        size_t size = index ? block_bytes : device->workspace_bytes(runner->processor, plan);
+        runner->memory[index] = device->alloc(runner->processor, size + GUARD_BYTES, error);
+        if (!runner->memory[index])
+            return false;
+        runner->sizes[runner->memory_count++] = size;
+        /* All ones is NaN in every float type, so reading what was never written shows. */
+        if (!device->copies_weights)
+            memset(runner->memory[index], 0xff, size + GUARD_BYTES);
+    }
+    runner->program = device->compile(runner->processor, plan, NULL, error);
+    return runner->program != NULL;
+}
+
+static bool runner_step(Runner *runner, Step step, Error *error)
+{
+    step.workspace = runner->memory[0];
+    step.blocks = runner->memory + 1;
+    step.output = runner->output;
+    if (runner->device->run(runner->program, &step, error) != RUN_DONE)
+        return false;
+    for (int index = 0; !runner->device->copies_weights && index < runner->memory_count; index++)
+        for (size_t offset = 0; offset < GUARD_BYTES; offset++)
+            if (((uint8_t *)runner->memory[index])[runner->sizes[index] + offset] != 0xff)
+                return error_set(error, "a write past the end of allocation %d", index);
+    return true;
+}
+
+static void runner_close(Runner *runner)
+{
+    if (runner->program)
+        runner->device->discard(runner->program);
+    for (int index = 0; index < runner->memory_count; index++)
+        runner->device->release(runner->processor, runner->memory[index],
+                                runner->sizes[index] + GUARD_BYTES);
+    free(runner->output);
+}
+
+static bool compare_steps(const OpCase *op_case, const Plan *plan, Runner runners[2],
+                          float tolerance, Error *error)
+{
+    const Value *input = &plan->graph.values[plan->graph.input];
+    const Value *output = &plan->graph.values[plan->graph.output];
+    size_t sample_size = (size_t)input->height * input->width;
+    float *inputs = memory_zeroed(plan->limits.max_samples * sample_size, sizeof *inputs);
+    int32_t *tokens = memory_zeroed(plan->limits.max_samples, sizeof *tokens);
+    Random random = {7};
+    Step step = {.tokens = tokens, .input = inputs};
+    bool agree = true;
+    for (int index = 0; agree && index < OP_CASE_MAX_STEPS && op_case->steps[index]; index++) {
+        step.position += step.samples;
+        step.samples = op_case->steps[index];
+        step.outputs = output->selected ? (step.samples + 1) / 2 : step.samples;
+        op_input_fill(op_case, &random, inputs, step.samples * sample_size);
+        for (int sample = 0; sample < step.samples; sample++)
+            tokens[sample] = OP_TABLE_ROWS - 1 - sample * 9 % OP_TABLE_ROWS;
+        size_t count = (size_t)step.outputs * output->height * output->width;
+        agree = runner_step(&runners[0], step, error) && runner_step(&runners[1], step, error) &&
+                op_outputs_agree(runners[0].output, runners[1].output, count, tolerance, error);
+        if (!agree)
+            error_format_prefix(error, "%d samples at %d", step.samples, step.position);
+    }
+    free(inputs);
+    free(tokens);
+    return agree;
+}
+
+bool op_case_check(const OpCase *op_case, const Device *device, Processor *processor,
+                   float least_tolerance, Error *error)
+{
+    PlanLimits limits = {.cache_type = op_case->op == OP_ATTENTION ? op_case->type : TYPE_F16};
+    for (int index = 0; index < OP_CASE_MAX_STEPS; index++) {
+        limits.max_samples = MAX(limits.max_samples, op_case->steps[index]);
+        limits.max_positions += op_case->steps[index];
+    }
+    limits.max_outputs = limits.max_samples;
+    Graph graph;
+    Plan plan = {0};
+    Runner runners[2] = {{.device = device, .processor = processor}, {.device = &reference_device}};
+    bool agree =
+        op_graph_build(op_case, &graph, error) && plan_create(&plan, &graph, limits, error) &&
+        runner_open(&runners[0], &plan, error) && runner_open(&runners[1], &plan, error) &&
+        compare_steps(op_case, &plan, runners, fmaxf(op_case->tolerance, least_tolerance), error);
+    runner_close(&runners[0]);
+    runner_close(&runners[1]);
+    plan_free(&plan);
+    return agree || error_prefix(error, "%s", op_case->name);
+}

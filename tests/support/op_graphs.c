@@ -1,0 +1,236 @@
+/* The graph and the inputs of each case in the op table. */
+#include "tests/support/op_graphs.h"
+
+#include "core/base/half.h"
+#include "core/base/memory.h"
+#include "core/format/quant.h"
+#include "core/graph/build.h"
+
+#include <math.h>
+
+typedef struct {
+    const OpCase *op_case;
+    GraphBuilder *builder;
+    Random random;
+} Maker;
+
+/* Where each type keeps its one or two f16 scales. */
+static const int scale_offsets[TYPE_COUNT][2] = {
+    [TYPE_Q6_K] = {208, 208}, [TYPE_Q5_K] = {0, 2}, [TYPE_Q4_K] = {0, 2}, [TYPE_Q3_K] = {108, 108},
+    [TYPE_Q2_K] = {80, 82},   [TYPE_Q5_1] = {0, 2}, [TYPE_Q4_1] = {0, 2},
+};
+
+static float signed_unit(Random *random)
+{
+    return (float)(2 * random_unit(random) - 1);
+}
+
+static void set_scales(DataType type, uint8_t *block, float first, float second)
+{
+    uint16_t halves[2] = {float_to_f16(first), float_to_f16(second)};
+    for (int index = 1; index >= 0; index--)
+        memcpy(block + scale_offsets[type][index], &halves[index], sizeof *halves);
+}
+
+/* Any bytes are a valid block once its scales are sane. Extreme blocks repeat one byte. */
+static void fill_block(Maker *maker, DataType type, uint8_t *block, float size)
+{
+    static const uint8_t extremes[] = {0xff, 0x7f, 0x80, 0x00};
+    float values[256];
+    int length = type_info[type].block_length;
+    if (length == 1) {
+        values[0] = size * signed_unit(&maker->random);
+        quant_encode(type, values, block, 1);
+        return;
+    }
+    uint8_t extreme = extremes[random_below(&maker->random, COUNT_OF(extremes))];
+    for (int index = 0; index < type_info[type].block_bytes; index++)
+        block[index] =
+            maker->op_case->input == DATA_EXTREME ? extreme : (uint8_t)random_next(&maker->random);
+    set_scales(type, block, 1, 1);
+    quant_decode(type, block, values, (size_t)length);
+    float largest = 1;
+    for (int index = 0; index < length; index++)
+        largest = fmaxf(largest, fabsf(values[index]));
+    float scale = 2 * size / largest;
+    set_scales(type, block, scale * signed_unit(&maker->random),
+               scale * signed_unit(&maker->random));
+}
+
+/* The tensor starts at an odd address and ends with its storage, where a sanitizer watches. */
+static WeightId add_weight(Maker *maker, DataType type, int rows, int columns, float size)
+{
+    int64_t shape[] = {rows, columns};
+    size_t bytes = type_bytes(type, (size_t)MAX(rows, 1) * columns);
+    Storage *storage = storage_allocate(bytes + 1, &maker->builder->error);
+    if (!storage)
+        abort();
+    uint8_t *data = storage_data(storage) + 1;
+    for (size_t offset = 0; offset < bytes; offset += type_info[type].block_bytes)
+        fill_block(maker, type, data + offset, size);
+    Tensor tensor = tensor_view(type, rows ? 2 : 1, rows ? shape : shape + 1, data, storage);
+    WeightId weight = graph_weight(maker->builder, "weight", &tensor);
+    storage_release(storage);
+    return weight;
+}
+
+static WeightId add_matrix(Maker *maker, DataType type, int rows, int columns)
+{
+    return add_weight(maker, type, rows, columns, 2 / sqrtf((float)columns));
+}
+
+static WeightId add_vector(Maker *maker, int length)
+{
+    return add_weight(maker, TYPE_F32, 0, length, 1.5f);
+}
+
+static bool has(const Maker *maker, int flag)
+{
+    return (maker->op_case->variant & flag) != 0;
+}
+
+static Norm optional_norm(Maker *maker, int length)
+{
+    return has(maker, WITH_NORM) ? (Norm){length, add_vector(maker, length), 1e-5f} : (Norm){0};
+}
+
+/* Another value, made from the input in full precision. */
+static ValueId project(Maker *maker, ValueId input, int units)
+{
+    WeightId weight = add_matrix(maker, TYPE_F32, units, maker->op_case->width);
+    return graph_linear(maker->builder, input, weight, 0);
+}
+
+static ValueId build_linear(Maker *maker, ValueId input)
+{
+    const OpCase *op_case = maker->op_case;
+    Node node = {.op = OP_LINEAR, .inputs = {input}, .norm = optional_norm(maker, op_case->width)};
+    node.part_count = has(maker, WITH_SIBLINGS) ? 3 : has(maker, WITH_SWIGLU) ? 2 : 1;
+    node.activation = has(maker, WITH_SWIGLU) ? ACTIVATION_SWIGLU
+                      : has(maker, WITH_RELU) ? ACTIVATION_RELU
+                                              : ACTIVATION_NONE;
+    const DataType types[] = {op_case->type, TYPE_Q8_0, TYPE_F16};
+    for (int part = 0; part < node.part_count; part++) {
+        node.parts[part].weight = add_matrix(maker, types[part], op_case->units, op_case->width);
+        node.parts[part].bias = has(maker, WITH_BIAS) ? add_vector(maker, op_case->units) : 0;
+    }
+    node.residual = has(maker, WITH_RESIDUAL) ? project(maker, input, op_case->units) : 0;
+    ValueId output = graph_node(maker->builder, node);
+    if (!has(maker, WITH_SIBLINGS))
+        return output;
+    /* Not symmetric, so that swapped parts show. */
+    return graph_add(maker->builder, graph_relu(maker->builder, output),
+                     graph_swiglu(maker->builder, output + 1, output + 2));
+}
+
+static ValueId build_attention(Maker *maker, ValueId input)
+{
+    GraphBuilder *builder = maker->builder;
+    HeadShape shape = maker->op_case->heads;
+    int pairs = shape.head_size / (has(maker, WITH_PARTIAL_ROPE) ? 4 : 2);
+    Rope rope = {add_vector(maker, pairs), 1.25f, has(maker, WITH_INTERLEAVING)};
+    builder->graph.head_shape = shape;
+    builder->layer = 0;
+    ValueId queries = project(maker, input, shape.heads * shape.head_size);
+    ValueId keys = project(maker, input, shape.kv_heads * shape.head_size);
+    ValueId values = project(maker, input, shape.kv_heads * shape.head_size);
+    if (has(maker, WITH_FUSED_ROPE)) {
+        Node node = {.op = OP_CACHE_WRITE, .inputs = {keys, values, queries}, .rope = rope};
+        node.query_norm = optional_norm(maker, shape.head_size);
+        node.key_norm = optional_norm(maker, shape.head_size);
+        queries = graph_node(builder, node);
+    } else {
+        queries = graph_rope(builder, queries, rope);
+        graph_cache_write(builder, graph_rope(builder, keys, rope), values);
+    }
+    return graph_end_layer(builder, graph_attention(builder, queries, maker->op_case->window));
+}
+
+static WeightId add_matrices(Maker *maker, int count, int rows, int columns)
+{
+    WeightId first = add_matrix(maker, maker->op_case->type, rows, columns);
+    for (int index = 1; index < count; index++)
+        add_matrix(maker, maker->op_case->type, rows, columns);
+    return first;
+}
+
+static ValueId build_experts(Maker *maker, ValueId input)
+{
+    const OpCase *op_case = maker->op_case;
+    Node node = {.op = OP_EXPERTS, .inputs = {input}, .norm = optional_norm(maker, op_case->width)};
+    Experts *experts = &node.experts;
+    *experts = (Experts){.count = 5, .used = 2, .normalise = !has(maker, WITH_SECOND_FORM)};
+    experts->router = add_matrix(maker, TYPE_F32, experts->count, op_case->width);
+    experts->gate = add_matrices(maker, experts->count, op_case->units, op_case->width);
+    experts->up = add_matrices(maker, experts->count, op_case->units, op_case->width);
+    experts->down = add_matrices(maker, experts->count, op_case->width, op_case->units);
+    node.residual = has(maker, WITH_RESIDUAL) ? input : 0;
+    return graph_node(maker->builder, node);
+}
+
+static ValueId build_op(Maker *maker, ValueId input)
+{
+    const OpCase *op_case = maker->op_case;
+    GraphBuilder *builder = maker->builder;
+    int width = op_case->width;
+    bool second = has(maker, WITH_SECOND_FORM);
+    switch (op_case->op) {
+    case OP_EMBED:
+        return graph_embed(builder, 0, add_matrix(maker, op_case->type, OP_TABLE_ROWS, width));
+    case OP_RMS_NORM:
+        return graph_rms_norm(
+            builder, input,
+            (Norm){op_case->units, second ? 0 : add_vector(maker, op_case->units), 1e-5f});
+    case OP_LINEAR:
+        return build_linear(maker, input);
+    case OP_MATMUL:
+        return graph_matmul(builder, input, project(maker, input, second ? width : op_case->units),
+                            second);
+    case OP_ADD:
+        if (!second)
+            return graph_add(builder, input, project(maker, input, width));
+        return graph_node(builder,
+                          (Node){OP_ADD, .inputs = {input}, .weight = add_vector(maker, width)});
+    case OP_RELU:
+        return graph_relu(builder, input);
+    case OP_SOFTMAX:
+        return graph_softmax(builder, input);
+    case OP_SWIGLU:
+        return graph_swiglu(builder, input, project(maker, input, width));
+    case OP_ATTENTION:
+        return build_attention(maker, input);
+    case OP_EXPERTS:
+        return build_experts(maker, input);
+    default:
+        return project(maker, graph_select(builder, input), op_case->units);
+    }
+}
+
+bool op_graph_build(const OpCase *op_case, Graph *graph, Error *error)
+{
+    GraphBuilder builder;
+    Maker maker = {op_case, graph_start(&builder), {(uint64_t)op_case->width * 1000 + op_case->op}};
+    /* A product of activations takes square samples. */
+    int height = op_case->op == OP_MATMUL ? op_case->width : 1;
+    ValueId input = op_case->op == OP_EMBED ? 0 : graph_input(&builder, height, op_case->width);
+    return graph_finish(&builder, build_op(&maker, input), graph, error);
+}
+
+void op_input_fill(const OpCase *op_case, Random *random, float *input, size_t count)
+{
+    float size = op_case->op == OP_SOFTMAX || op_case->op == OP_SWIGLU ? 120 : 1.7f;
+    for (size_t index = 0; index < count; index++)
+        input[index] = size * signed_unit(random);
+    for (size_t start = 0; op_case->input != DATA_RANDOM && start < count; start += 32) {
+        float *block = input + start;
+        float sign = block[0] < 0 ? -1 : 1;
+        for (int index = 0; index < 32; index++)
+            block[index] = op_case->input == DATA_EXTREME ? sign : roundf(block[index] * 10);
+        if (op_case->input == DATA_EXTREME)
+            continue;
+        /* One value of 127 fixes the block's scale; its neighbour is 0, lest the pair raise it. */
+        int peak = random_below(random, 32);
+        block[peak] = sign * 127;
+        block[peak ^ 1] = 0;
+    }
+}

@@ -1,0 +1,24 @@
+/* The graph and the inputs of each case in the op table. */
+#pragma once
+
+#include "core/base/random.h"
+#include "tests/support/op_cases.h"
+
+/* Bits of OpCase.variant. */
+enum {
+    WITH_NORM = 1,
+    WITH_BIAS = 2,
+    WITH_RESIDUAL = 4,
+    WITH_RELU = 8,
+    WITH_SWIGLU = 16,
+    WITH_SIBLINGS = 32, /* three parts of different types */
+    WITH_FUSED_ROPE = 64,
+    WITH_INTERLEAVING = 128,
+    WITH_PARTIAL_ROPE = 256,
+    WITH_SECOND_FORM = 512, /* transposed, a weight in place of a value, or no renormalising */
+};
+
+enum { OP_TABLE_ROWS = 37 };
+
+bool op_graph_build(const OpCase *op_case, Graph *graph, Error *error);
+void op_input_fill(const OpCase *op_case, Random *random, float *input, size_t count);
