@@ -23,7 +23,7 @@ INLINE Ints partial_finish(Ints partial)
 
 INLINE Ints8 bytes_dot(Bytes32 weights, Bytes32 activations)
 {
-    return partial_finish((Ints)_mm256_maddubs_epi16((__m256i)weights, (__m256i)activations));
+    return (Ints8)_mm256_maddubs_epi16((__m256i)weights, (__m256i)activations);
 }
 
 INLINE Floats floats_from_f16(const void *halves)
@@ -33,7 +33,7 @@ INLINE Floats floats_from_f16(const void *halves)
 
 INLINE Floats floats_from_bf16(const void *halves)
 {
-    return (Floats)_mm256_slli_epi32(_mm256_cvtepu16_epi32(LOAD(__m128i, halves)), 16);
+    return (Floats)((Words)eight_from_shorts(LOAD(Shorts8, halves)) << 16);
 }
 
 INLINE Floats floats_from_bytes(const int8_t *bytes)

@@ -19,8 +19,8 @@ typedef struct {
     int8_t codes[CHUNK];
     float scales[8];
     float sums[8]; /* of a block's quantised values */
-    float half_sums[16];
-    int32_t starts[16]; /* what a half's integer sum starts from, to undo WIDE_OFFSET */
+    float half_sums[2][8];
+    int32_t starts[2][8]; /* what a half's integer sum starts from, to undo WIDE_OFFSET */
 } QuantisedChunk;
 
 /* How a product wants its input. Whatever the form, it is laid out [chunk][token], and the last

@@ -81,6 +81,11 @@ INLINE Floats8 eight_from_bytes(uint64_t word)
         .floats;
 }
 
+INLINE Ints8 eight_from_shorts(Shorts8 shorts)
+{
+    return __builtin_convertvector(shorts, Ints8);
+}
+
 INLINE Floats8 eight_max(Floats8 left, Floats8 right)
 {
     Halves larger = {.floats = left};

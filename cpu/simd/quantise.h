@@ -84,10 +84,10 @@ INLINE void quantise_chunk(const float *chunk, bool tight, QuantisedChunk *to)
         Floats8 lanes = lane_sums(rounded);
         Ints8 whole = __builtin_convertvector(lanes, Ints8);
         Floats8 halves = (lanes + eight_swap_pairs(lanes)) * to->scales[block];
-        to->half_sums[2 * block] = halves[0];
-        to->half_sums[2 * block + 1] = halves[4];
+        to->half_sums[0][block] = halves[0];
+        to->half_sums[1][block] = halves[4];
         to->sums[block] = halves[0] + halves[4];
-        to->starts[2 * block] = start_value(whole[0], whole[2]);
-        to->starts[2 * block + 1] = start_value(whole[4], whole[6]);
+        to->starts[0][block] = start_value(whole[0], whole[2]);
+        to->starts[1][block] = start_value(whole[4], whole[6]);
     }
 }

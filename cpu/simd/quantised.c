@@ -2,7 +2,7 @@
 #include "cpu/simd/quantise.h"
 #include "cpu/simd/unpack.h"
 
-enum { MAX_DOT_TOKENS = 4, MAX_CHUNK_BYTES = 8 * 34 };
+enum { MAX_DOT_TOKENS = 8, MAX_CHUNK_BYTES = 8 * 34 };
 
 /* A row of 32-weight blocks may end inside a chunk. What follows it is normally more weights,
  * which the zero activations there cancel; at the end of the call's rows it is copied out. */
@@ -15,35 +15,48 @@ INLINE const uint8_t *whole_chunk(DataType type, const uint8_t *from, const uint
     return memcpy(padded, from, (size_t)(end - from));
 }
 
-INLINE Floats8 dot_chunk(Shape shape, const Unpacked *weights, const QuantisedChunk *input)
+/* Partial sums of four blocks: those of their first halves, then those of their second. */
+INLINE Ints8 dot_four_blocks(const Bytes32 codes[4], const int8_t *input)
 {
-    Floats8 input_scales = LOAD(Floats8, input->scales);
-    Floats8 scales[2];
-    Floats8 sums[2] = {{0}};
-    if (shape == SHAPE_SPLIT) {
-        scales[0] =
-            weights->scales[0] * SHUFFLE8(input_scales, input_scales, 0, 0, 1, 1, 2, 2, 3, 3);
-        scales[1] =
-            weights->scales[1] * SHUFFLE8(input_scales, input_scales, 4, 4, 5, 5, 6, 6, 7, 7);
-        sums[0] = -weights->minimums[0] * LOAD(Floats8, input->half_sums) -
-                  weights->minimums[1] * LOAD(Floats8, input->half_sums + 8);
-    } else {
-        scales[0] = weights->scales[0] * input_scales;
-        sums[0] = -weights->minimums[0] * LOAD(Floats8, input->sums);
-    }
-    /* Broadcasts from memory are free, and from a register they are shuffles. */
-    __asm__("" : "+m"(scales));
-    const float *factors = (const float *)scales;
+    Ints8 pairs[2];
     UNROLLED
-    for (int block = 0; block < 8; block++) {
-        Ints8 whole = bytes_dot(weights->codes[block], LOAD(Bytes32, input->codes + 32 * block));
-        Floats8 factor = factors[shape == SHAPE_SPLIT ? 2 * block : block] - (Floats8){0};
-        if (shape == SHAPE_SPLIT)
-            factor =
-                SHUFFLE8(factor, factors[2 * block + 1] - (Floats8){0}, 0, 1, 2, 3, 12, 13, 14, 15);
-        sums[block % 2] += __builtin_convertvector(whole, Floats8) * factor;
+    for (int pair = 0; pair < 2; pair++) {
+        Ints8 even = bytes_dot(codes[2 * pair], LOAD(Bytes32, input + 64 * pair));
+        Ints8 odd = bytes_dot(codes[2 * pair + 1], LOAD(Bytes32, input + 64 * pair + 32));
+        pairs[pair] = eight_partial_add(SHUFFLE8(even, odd, 0, 8, 1, 9, 4, 12, 5, 13),
+                                        SHUFFLE8(even, odd, 2, 10, 3, 11, 6, 14, 7, 15));
     }
-    return sums[0] + sums[1];
+    return eight_partial_add(SHUFFLE8(pairs[0], pairs[1], 0, 1, 8, 9, 4, 5, 12, 13),
+                             SHUFFLE8(pairs[0], pairs[1], 2, 3, 10, 11, 6, 7, 14, 15));
+}
+
+/* Adds one chunk's products to `sums`, a block in each element. The sums are gathered as whole
+ * numbers, so that all eight blocks are scaled at once. */
+INLINE Floats8 dot_chunk(Shape shape, const Unpacked *weights, const QuantisedChunk *input,
+                         Floats8 sums)
+{
+    Ints8 low = dot_four_blocks(weights->codes, input->codes);
+    Ints8 high = dot_four_blocks(weights->codes + 4, input->codes + 128);
+    Ints8 halves[2] = {SHUFFLE8(low, high, 0, 1, 2, 3, 8, 9, 10, 11),
+                       SHUFFLE8(low, high, 4, 5, 6, 7, 12, 13, 14, 15)};
+    Floats8 scales = LOAD(Floats8, input->scales);
+    if (shape == SHAPE_NARROW) {
+        Ints8 whole = eight_partial_finish(eight_partial_add(halves[0], halves[1]));
+        sums -= weights->minimums[0] * LOAD(Floats8, input->sums);
+        return sums + __builtin_convertvector(whole, Floats8) * (weights->scales[0] * scales);
+    }
+    if (shape == SHAPE_WIDE) {
+        Ints8 whole =
+            eight_partial_finish(eight_partial_add(halves[0], LOAD(Ints8, input->starts[0]))) +
+            eight_partial_finish(eight_partial_add(halves[1], LOAD(Ints8, input->starts[1])));
+        return sums + __builtin_convertvector(whole, Floats8) * (weights->scales[0] * scales);
+    }
+    Floats8 scaled =
+        __builtin_convertvector(eight_partial_finish(halves[0]), Floats8) * weights->scales[0] +
+        __builtin_convertvector(eight_partial_finish(halves[1]), Floats8) * weights->scales[1];
+    sums -= weights->minimums[0] * LOAD(Floats8, input->half_sums[0]);
+    sums -= weights->minimums[1] * LOAD(Floats8, input->half_sums[1]);
+    return sums + scaled * scales;
 }
 
 INLINE void dot_rows(DataType type, const Product *product, int tokens)
@@ -54,14 +67,17 @@ INLINE void dot_rows(DataType type, const Product *product, int tokens)
     for (int row = 0; row < product->rows; row++) {
         const uint8_t *from = product->weights + row * row_bytes;
         const uint8_t *input = product->input;
-        Floats8 sums[MAX_DOT_TOKENS] = {{0}};
+        Floats8 sums[MAX_DOT_TOKENS];
+        UNROLLED
+        for (int token = 0; token < MAX_DOT_TOKENS; token++)
+            sums[token] = (Floats8){0};
         for (size_t offset = 0; offset < row_bytes; offset += type_bytes(type, CHUNK)) {
             Unpacked weights;
             prefetch_range(from + offset, PREFETCH_DISTANCE, type_bytes(type, CHUNK));
             unpack(type, whole_chunk(type, from + offset, end, padded), &weights);
             for (int token = 0; token < tokens; token++)
-                sums[token] +=
-                    dot_chunk(shape_of(type), &weights, (const QuantisedChunk *)input + token);
+                sums[token] = dot_chunk(shape_of(type), &weights,
+                                        (const QuantisedChunk *)input + token, sums[token]);
             input += product->chunk_stride;
         }
         for (int token = 0; token < tokens; token++)
@@ -72,8 +88,8 @@ INLINE void dot_rows(DataType type, const Product *product, int tokens)
 /* One chunk of TILE_ROWS rows, turned so that a lane is a row. A code word holds four weights. */
 typedef struct {
     Ints codes[8][8][2];
-    Floats scales[16][2];
-    Floats minimums[16][2];
+    Floats scales[2][8][2];
+    Floats minimums[2][8][2];
 } Tile;
 
 _Static_assert(PANEL_ROWS / TILE_ROWS * sizeof(Tile) <= PRODUCT_SCRATCH_BYTES, "a panel must fit");
@@ -93,9 +109,9 @@ static void fill_tile(Shape shape, const Unpacked rows[8], int blocks, Tile *til
     for (int block = 0; block < blocks; block++)
         turn(&rows->codes[block], tile->codes[block], lane);
     for (int half = 0; half < (shape == SHAPE_SPLIT ? 2 : 1); half++) {
-        turn(&rows->scales[half], tile->scales[8 * half], lane);
+        turn(&rows->scales[half], tile->scales[half], lane);
         if (shape != SHAPE_WIDE)
-            turn(&rows->minimums[half], tile->minimums[8 * half], lane);
+            turn(&rows->minimums[half], tile->minimums[half], lane);
     }
 }
 
@@ -125,12 +141,10 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
 {
     Ints partial[TILE_TOKENS][2];
     Ints held[TILE_TOKENS][2];
-    const int first = 2 * block;
-    const int second = first + 1;
     const bool restarts = shape == SHAPE_SPLIT || (shape == SHAPE_WIDE && PARTIAL_IS_SHORT);
     EACH_SUM (token, side) {
-        const int32_t *starts = input[token].starts;
-        int32_t start = restarts ? starts[first] : starts[first] + starts[second];
+        const int32_t(*starts)[8] = input[token].starts;
+        int32_t start = restarts ? starts[0][block] : starts[0][block] + starts[1][block];
         partial[token][side] = (Ints){0} + (shape == SHAPE_WIDE ? start : 0);
     }
     add_half(partial, tokens, tile, input, block, 0);
@@ -138,7 +152,7 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
         held[token][side] = restarts ? partial_finish(partial[token][side]) : (Ints){0};
         if (restarts)
             partial[token][side] =
-                (Ints){0} + (shape == SHAPE_WIDE ? input[token].starts[second] : 0);
+                (Ints){0} + (shape == SHAPE_WIDE ? input[token].starts[1][block] : 0);
     }
     add_half(partial, tokens, tile, input, block, 1);
 
@@ -147,15 +161,16 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
         Floats total = totals[token][side];
         Floats scaled;
         if (shape == SHAPE_SPLIT) {
-            scaled = __builtin_convertvector(held[token][side], Floats) * tile->scales[first][side];
-            scaled += __builtin_convertvector(last, Floats) * tile->scales[second][side];
-            total -= tile->minimums[first][side] * input[token].half_sums[first];
-            total -= tile->minimums[second][side] * input[token].half_sums[second];
+            scaled =
+                __builtin_convertvector(held[token][side], Floats) * tile->scales[0][block][side];
+            scaled += __builtin_convertvector(last, Floats) * tile->scales[1][block][side];
+            total -= tile->minimums[0][block][side] * input[token].half_sums[0][block];
+            total -= tile->minimums[1][block][side] * input[token].half_sums[1][block];
         } else {
             last += held[token][side];
-            scaled = __builtin_convertvector(last, Floats) * tile->scales[block][side];
+            scaled = __builtin_convertvector(last, Floats) * tile->scales[0][block][side];
             if (shape == SHAPE_NARROW)
-                total -= tile->minimums[block][side] * input[token].sums[block];
+                total -= tile->minimums[0][block][side] * input[token].sums[block];
         }
         totals[token][side] = total + scaled * input[token].scales[block];
     }

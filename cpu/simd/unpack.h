@@ -10,7 +10,8 @@ typedef enum {
     SHAPE_WIDE    /* signed bytes plus WIDE_OFFSET; a scale for each 32 */
 } Shape;
 
-/* One chunk of a row: weight = scale * code - minimum. Only SHAPE_SPLIT uses index 1. */
+/* One chunk of a row: weight = scale * code - minimum. Element n of a scale or a minimum is for
+ * block n; SHAPE_SPLIT has a second vector for the blocks' second halves. */
 typedef struct {
     Bytes32 codes[8];
     Floats8 scales[2];
@@ -94,10 +95,8 @@ INLINE void unpack_small_blocks(DataType type, const uint8_t *from, Unpacked *to
     to->scales[0] = gather_f16(from, size);
     if (type == TYPE_Q4_1 || type == TYPE_Q5_1)
         to->minimums[0] = -gather_f16(from + 2, size);
-    else
-        to->minimums[0] = to->scales[0] * (type == TYPE_Q4_0   ? 8.0f
-                                           : type == TYPE_Q5_0 ? 16.0f
-                                                               : (float)WIDE_OFFSET);
+    else if (!IS_WIDE(type))
+        to->minimums[0] = to->scales[0] * (type == TYPE_Q4_0 ? 8.0f : 16.0f);
 }
 
 /* Eight six-bit numbers: four whole in `low`, whose top bits complete four nibbles of `high`. */
@@ -121,6 +120,13 @@ INLINE void unpack_q4_k_q5_k(DataType type, const uint8_t *from, Unpacked *to)
     to->minimums[0] = repeat_f16(from + 2) * six_bit_numbers(LOAD(uint32_t, from + 8), high >> 4);
 }
 
+/* Of sixteen bytes, two for each block: `count` bits from `shift` of the byte for one half. */
+INLINE Floats8 half_fields(Shorts8 bytes, int half, int shift, int count)
+{
+    Ints8 fields = eight_from_shorts(bytes) >> (8 * half + shift) & ((1 << count) - 1);
+    return __builtin_convertvector(fields, Floats8);
+}
+
 INLINE void unpack_q6_k(const uint8_t *from, Unpacked *to)
 {
     UNROLLED
@@ -130,8 +136,8 @@ INLINE void unpack_q6_k(const uint8_t *from, Unpacked *to)
             two_bits(from + 128, block, 4);
     UNROLLED
     for (int half = 0; half < 2; half++) {
-        uint64_t scales = LOAD(uint64_t, from + 192 + 8 * half);
-        to->scales[half] = repeat_f16(from + 208) * eight_from_bytes(scales);
+        Floats8 scales = half_fields(LOAD(Shorts8, from + 192) ^ 0x8080, half, 0, 8) - 128;
+        to->scales[half] = repeat_f16(from + 208) * scales;
         to->minimums[half] = to->scales[half] * 32;
     }
 }
@@ -141,27 +147,29 @@ INLINE void unpack_q3_k(const uint8_t *from, Unpacked *to)
     UNROLLED
     for (int block = 0; block < 8; block++)
         to->codes[block] = two_bits(from + 32, block, 0) | move_bits(from, block, 1, 2);
+    uint64_t VECTOR(16) scales = {0};
+    UNROLLED
+    for (int part = 0; part < 2; part++) {
+        uint64_t low = LOAD(uint64_t, from + 96) >> 4 * part & 0x0f0f0f0f0f0f0f0f;
+        uint64_t tops = LOAD(uint32_t, from + 104) >> 4 * part;
+        scales[part] = low | (tops & 0x03030303) << 4 | (tops & 0x0c0c0c0c) << 34;
+    }
     UNROLLED
     for (int half = 0; half < 2; half++) {
-        uint64_t low = LOAD(uint64_t, from + 96) >> 4 * half & 0x0f0f0f0f0f0f0f0f;
-        uint64_t tops = LOAD(uint32_t, from + 104) >> 4 * half;
-        uint64_t high = (tops & 0x03030303) << 4 | (tops & 0x0c0c0c0c) << 34;
-        to->scales[half] = repeat_f16(from + 108) * (eight_from_bytes(low | high) - 32);
+        to->scales[half] = repeat_f16(from + 108) * (half_fields((Shorts8)scales, half, 0, 6) - 32);
         to->minimums[half] = to->scales[half] * 4;
     }
 }
 
 INLINE void unpack_q2_k(const uint8_t *from, Unpacked *to)
 {
-    const uint64_t nibbles = 0x0f0f0f0f0f0f0f0f;
     UNROLLED
     for (int block = 0; block < 8; block++)
         to->codes[block] = two_bits(from + 16, block, 0);
     UNROLLED
     for (int half = 0; half < 2; half++) {
-        uint64_t both = LOAD(uint64_t, from + 8 * half);
-        to->scales[half] = repeat_f16(from + 80) * eight_from_bytes(both & nibbles);
-        to->minimums[half] = repeat_f16(from + 82) * eight_from_bytes(both >> 4 & nibbles);
+        to->scales[half] = repeat_f16(from + 80) * half_fields(LOAD(Shorts8, from), half, 0, 4);
+        to->minimums[half] = repeat_f16(from + 82) * half_fields(LOAD(Shorts8, from), half, 4, 4);
     }
 }
 
@@ -174,7 +182,6 @@ INLINE void unpack_iq4_xs(const uint8_t *from, Unpacked *to)
     Ints8 low = ((Ints8){0} + LOAD(int32_t, from + 4)) >> 4 * places & 15;
     Ints8 high = ((Ints8){0} + (int32_t)LOAD(uint16_t, from + 2)) >> 2 * places & 3;
     to->scales[0] = repeat_f16(from) * __builtin_convertvector((low | high << 4) - 32, Floats8);
-    to->minimums[0] = to->scales[0] * (float)WIDE_OFFSET;
 }
 
 /* Reads a whole chunk. `type` is a constant wherever this is inlined. */

@@ -5,7 +5,7 @@
  *   partial_dot     adds four byte products to each 32-bit lane of a partial sum
  *   partial_finish  turns a partial sum into whole numbers
  *   and, on groups of 32 weights: bytes_dot, bytes_lookup, bytes_from_nibbles, bytes_from_ints,
- *   eight_from_f16, eight_from_bytes, eight_max
+ *   eight_from_f16, eight_from_bytes, eight_from_shorts, eight_max
  *
  * PARTIAL_IS_SHORT says that a partial sum is two 16-bit halves, which can overflow. WIDE_OFFSET
  * is added to 8-bit weights where the byte product wants them unsigned. */
@@ -58,6 +58,21 @@ INLINE Floats floats_of(float value)
 }
 
 #include SIMD_HEADER
+
+/* On the partial sums that bytes_dot gives. */
+INLINE Ints8 eight_partial_add(Ints8 left, Ints8 right)
+{
+    return PARTIAL_IS_SHORT ? (Ints8)((Shorts16)left + (Shorts16)right) : left + right;
+}
+
+INLINE Ints8 eight_partial_finish(Ints8 partial)
+{
+#if SIMD_LANES == 8
+    return partial_finish(partial);
+#else
+    return partial;
+#endif
+}
 
 INLINE Floats8 eight_swap_neighbours(Floats8 values)
 {

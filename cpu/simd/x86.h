@@ -37,6 +37,11 @@ INLINE Floats8 eight_from_bytes(uint64_t bytes)
     return (Floats8)_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128((int64_t)bytes)));
 }
 
+INLINE Ints8 eight_from_shorts(Shorts8 shorts)
+{
+    return (Ints8)_mm256_cvtepu16_epi32((__m128i)shorts);
+}
+
 /* Of magnitudes, compared as integers so that NaN wins. */
 INLINE Floats8 eight_max(Floats8 left, Floats8 right)
 {
