@@ -146,8 +146,8 @@ static void multiply_item(void *context, int item, int thread)
         .rows = MIN(job->item_rows, linear->outputs[part].width - row),
         .width = linear->input.width,
         .tokens = MIN(job->item_tokens, linear->input.rows - token),
-        .scratch = scratch_take(&area, PRODUCT_SCRATCH_BYTES),
-        .sums = (float *)area,
+        .scratch = area,
+        .sums = (float *)(area + PRODUCT_SCRATCH_BYTES),
     };
     multiply_part(job, part, row, token, product);
     Product up = product;

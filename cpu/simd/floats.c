@@ -43,8 +43,8 @@ INLINE void multiply_tile(DataType type, int height, int vectors, const Multiply
         sums[row][vector] = work->accumulate
                                 ? LOAD(Floats, output + row * work->output_stride + vector * LANES)
                                 : (Floats){0};
-    _Pragma("GCC unroll 2") for (size_t step = 0; step < (size_t)work->depth; step++)
-    {
+    UNROLLED_TWICE
+    for (size_t step = 0; step < (size_t)work->depth; step++) {
         if (type == TYPE_F16) {
             prefetch_range(work->ahead, fetched, type_bytes(type, vectors * LANES));
             fetched += type_bytes(type, vectors * LANES);

@@ -8,13 +8,13 @@
  *   8-bit codes   128 * 255 < 2^15 once the offset is taken off, which may wrap on the way;
  *                 a pair of products saturates, so 255 * |a + b| < 2^15 too
  *
- * Each budget leaves 4 for rounding. A block with an outlier, where the error matters most, has
+ * Each budget leaves room for rounding. A block with an outlier, where the error matters most, has
  * small lanes and so loses next to nothing. */
 #pragma once
 
 #include "cpu/simd/vector.h"
 
-enum { LANE_BUDGET = 516, TIGHT_LANE_BUDGET = 251 };
+enum { LANE_BUDGET = 512, TIGHT_LANE_BUDGET = 248 };
 
 INLINE Floats8 magnitudes(Floats8 values)
 {

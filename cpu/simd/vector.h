@@ -17,6 +17,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED_TWICE _Pragma("GCC unroll 2")
 #define VECTOR(bytes) __attribute__((vector_size(bytes)))
 
 /* SIMD(rows) is rows_avx2 in the AVX2 build. */

@@ -8,11 +8,11 @@
 #include <string.h>
 
 /* FP32 sums in another order; a last bit of the cache rounding the other way, in each of its
- * types; and activations quantised to 8 bits, once or twice over. */
+ * types; activations rounded to BF16; and quantised to 8 bits for two products that then meet. */
 static const float EXACT = 2e-5f;
 static const float F16_CACHE = 3e-3f;
 static const float Q8_CACHE = 5e-2f;
-static const float QUANTISED = 5e-2f;
+static const float BF16_INPUT = 1e-2f;
 static const float TWICE_QUANTISED = 0.15f;
 
 enum { MAX_CASES = 160, GUARD_BYTES = 256, MAX_BLOCKS = 32 };
@@ -51,7 +51,7 @@ static void add_weight_type(DataType type)
                                   .units = 3});
     if (block > 1)
         add("extreme linear", (OpCase){.op = OP_LINEAR,
-                                       .tolerance = QUANTISED,
+                                       .tolerance = EXACT,
                                        .steps = {1, 9},
                                        .type = type,
                                        .input = DATA_EXTREME,
@@ -74,7 +74,8 @@ static void add_fused_products(void)
                                      .variant = variants[index]});
     }
     add("long batch", (OpCase){.op = OP_LINEAR,
-                               .tolerance = QUANTISED,
+                               .tolerance = EXACT,
+                               .input = DATA_EXACT,
                                .steps = {277},
                                .type = TYPE_Q8_0,
                                .width = 64,
@@ -88,7 +89,7 @@ static void add_fused_products(void)
                                .width = 288,
                                .units = 67});
     add("long batch", (OpCase){.op = OP_LINEAR,
-                               .tolerance = QUANTISED,
+                               .tolerance = BF16_INPUT,
                                .steps = {65},
                                .type = TYPE_BF16,
                                .width = 21,
@@ -100,7 +101,7 @@ static void add_fused_products(void)
                             .units = 27,
                             .variant = WITH_SECOND_FORM});
     add("experts", (OpCase){.op = OP_EXPERTS,
-                            .tolerance = QUANTISED,
+                            .tolerance = TWICE_QUANTISED,
                             .steps = {1, 3, 20},
                             .type = TYPE_Q8_0,
                             .width = 64,
