@@ -1,0 +1,94 @@
+/* tellm convert: a model as one GGUF file, which gets its name only when it is whole. */
+#include "core/engine/convert.h"
+
+#include "core/hub/hub.h"
+#include "ui/cli/cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char *partial_path;
+
+static void remove_partial(void)
+{
+    unlink(partial_path);
+}
+
+static bool cannot_write(const char *path, Error *error)
+{
+    return error_set(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+static bool write_file(const Checkpoint *checkpoint, ConvertOptions options, const char *target,
+                       const Progress *progress, ConvertResult *result, Error *error)
+{
+    FILE *output = fopen(partial_path, "wbxe");
+    if (!output)
+        return cannot_write(target, error);
+    cli_on_bus_error(remove_partial);
+    bool done = convert_model(checkpoint, options, output, progress, result, error);
+    if (done && (fflush(output) != 0 || fsync(fileno(output)) != 0))
+        done = cannot_write(target, error);
+    if (fclose(output) != 0 && done)
+        done = cannot_write(target, error);
+    if (done && rename(partial_path, target) != 0)
+        done = cannot_write(target, error);
+    if (!done)
+        remove_partial();
+    cli_on_bus_error(NULL);
+    return done;
+}
+
+static bool convert(const Invocation *invocation, ConvertOptions options, const Progress *progress,
+                    ConvertResult *result, Error *error)
+{
+    const char *target = invocation->options->arguments[1];
+    struct stat status;
+    if (lstat(target, &status) == 0)
+        return error_set(error, "%s already exists; remove it or choose another name", target);
+    char *path = hub_resolve(invocation->options->arguments[0], invocation->profiles->model_folders,
+                             progress, error);
+    Checkpoint *checkpoint = path ? checkpoint_open(path, error) : NULL;
+    partial_path = string_format("%s.%d.partial", target, (int)getpid());
+    bool done = checkpoint && write_file(checkpoint, options, target, progress, result, error);
+    free(partial_path);
+    checkpoint_close(checkpoint);
+    free(path);
+    return done;
+}
+
+int cli_convert(const Invocation *invocation)
+{
+    const Options *given = invocation->options;
+    if (!given->type)
+        return cli_usage("convert needs --type: f32, f16, bf16, q8_0, q6_k or q4_k");
+    const char *target = given->arguments[1];
+    char *name = string_copy(basename(target));
+    char *extension = strrchr(name, '.');
+    if (extension)
+        *extension = '\0';
+    ConvertOptions options = {.families = invocation->families, .name = name};
+    while (strcasecmp(type_info[options.type].name, given->type) != 0)
+        options.type++;
+
+    /* A limit on file sizes should fail the write, not end the program before it cleans up. */
+    signal(SIGXFSZ, SIG_IGN);
+    ProgressBar bar = {0};
+    Progress progress = cli_progress_begin(&bar);
+    ConvertResult result;
+    Error error;
+    bool done = convert(invocation, options, &progress, &result, &error);
+    cli_progress_end(&bar);
+    free(name);
+    if (!done)
+        return cli_fail(&error);
+    if (result.fallbacks > 0 && !given->quiet)
+        cli_notice("%d of %d matrices got a wider type: their rows are not whole %s blocks",
+                   result.fallbacks, result.matrices, type_info[options.type].name);
+    if (!given->quiet)
+        cli_notice("wrote %s, %s", target, cli_size(result.bytes).text);
+    return STATUS_OK;
+}

@@ -1,0 +1,211 @@
+/* tellm info: what a model is and how much memory it needs, without reading its matrices. */
+#include "core/graph/passes.h"
+#include "core/hub/hub.h"
+#include "core/text/json_text.h"
+#include "ui/cli/cli.h"
+
+#include <string.h>
+
+typedef struct {
+    const Checkpoint *checkpoint;
+    const Family *family;
+    Hyperparameters model;
+    const char *chat_format; /* NULL when the tokenizer cannot be loaded */
+    const char *rope_scaling;
+    int64_t parameters;
+    uint64_t type_bytes[TYPE_COUNT];
+    int context;
+    uint64_t weight_bytes, cache_bytes, working_bytes, total_bytes;
+} Facts;
+
+static void count_weights(Facts *facts, const Graph *graph)
+{
+    for (WeightId id = 1; id < graph->weight_count; id++) {
+        const Tensor *tensor = graph_tensor(graph, id);
+        facts->weight_bytes += tensor_bytes(tensor);
+        facts->type_bytes[tensor->type] += tensor_bytes(tensor);
+        if (strcmp(graph->weights[id].name, FAMILY_ROPE_WEIGHT) != 0)
+            facts->parameters += tensor_count(tensor);
+    }
+}
+
+/* Plans as the engine would for the CPU, and takes `graph` over. */
+static bool measure_memory(Facts *facts, Graph *graph, const ModelOptions *options, Error *error)
+{
+    const Device *const *device = options->devices;
+    while ((*device)->copies_weights)
+        device++;
+    Processor *processor = (*device)->open(&options->decoder.device_options, error);
+    if (!processor)
+        return false;
+    facts->context = MIN(options->decoder.context, facts->model.context);
+    facts->cache_bytes =
+        cache_block_bytes(graph->head_shape, graph->layer_count, options->decoder.cache_type) *
+        (uint64_t)cache_blocks_for(facts->context);
+    int batch = MIN((*device)->describe(processor).best_batch, facts->context);
+    PlanLimits limits = {.max_samples = batch,
+                         .max_outputs = MIN(DECODER_OUTPUTS, batch),
+                         .cache_type = options->decoder.cache_type,
+                         .max_positions = facts->context};
+    graph_fuse(graph, *device);
+    Plan plan;
+    bool planned = plan_create(&plan, graph, limits, error);
+    if (planned) {
+        facts->working_bytes = (*device)->workspace_bytes(processor, &plan);
+        plan_free(&plan);
+    }
+    (*device)->close(processor);
+    facts->total_bytes = facts->weight_bytes + facts->cache_bytes + facts->working_bytes;
+    return planned;
+}
+
+/* A model that cannot chat is still described, with the reason on standard error. */
+static void name_chat_format(Facts *facts, const ModelOptions *options)
+{
+    Error error;
+    Tokenizer *tokenizer = tokenizer_load(facts->checkpoint, &error);
+    ChatFormat *format =
+        tokenizer ? chat_format_load(facts->checkpoint, tokenizer, options->chat_template, &error)
+                  : NULL;
+    const char *notice = format ? chat_format_notice(format) : error.message;
+    if (notice)
+        cli_notice("%s", notice);
+    facts->chat_format = format ? chat_format_name(format) : NULL;
+    chat_format_free(format);
+    tokenizer_free(tokenizer);
+}
+
+static bool gather(Facts *facts, const ModelOptions *options, Error *error)
+{
+    const Checkpoint *checkpoint = facts->checkpoint;
+    Graph graph;
+    facts->family = family_identify(options->families, checkpoint, &facts->model, error);
+    if (!facts->family || !family_build(facts->family, checkpoint, &facts->model, &graph, error))
+        return false;
+    bool has_divisors = catalog_find(&checkpoint->catalog, "rope_freqs.weight") != NULL;
+    facts->rope_scaling = rope_kind_name(has_divisors ? ROPE_LLAMA3 : facts->model.rope.kind);
+    count_weights(facts, &graph);
+    bool measured = measure_memory(facts, &graph, options, error);
+    graph_free(&graph);
+    if (measured)
+        name_chat_format(facts, options);
+    return measured;
+}
+
+static const char *format_name(const Facts *facts)
+{
+    return facts->checkpoint->format == CHECKPOINT_GGUF ? "gguf" : "safetensors";
+}
+
+static int windowed_layers(const Hyperparameters *model)
+{
+    int count = 0;
+    for (int layer = 0; layer < model->layers; layer++)
+        count += model->windowed[layer];
+    return count;
+}
+
+static void print_json(const Facts *facts)
+{
+    const Hyperparameters *model = &facts->model;
+    json_t *types = json_object();
+    for (int type = 0; type < TYPE_COUNT; type++)
+        if (facts->type_bytes[type] > 0)
+            json_object_set_new(types, type_info[type].name,
+                                json_integer((json_int_t)facts->type_bytes[type]));
+    // clang-format off
+    json_t *memory = json_pack("{si sI sI sI sI}",
+        "context", facts->context,
+        "weight_bytes", (json_int_t)facts->weight_bytes,
+        "cache_bytes", (json_int_t)facts->cache_bytes,
+        "working_bytes", (json_int_t)facts->working_bytes,
+        "total_bytes", (json_int_t)facts->total_bytes);
+    cli_print_json(json_pack(
+        "{so ss sI ss ss sI si si si si si si si si sb si si si si sf ss ss so ss? so}",
+        "path", json_text(facts->checkpoint->path),
+        "format", format_name(facts),
+        "file_bytes", (json_int_t)facts->checkpoint->file_bytes,
+        "family", facts->family->name,
+        "architecture", facts->family->architecture,
+        "parameters", (json_int_t)facts->parameters,
+        "layers", model->layers,
+        "width", model->width,
+        "feed_forward", model->feed_forward,
+        "heads", model->heads,
+        "kv_heads", model->kv_heads,
+        "head_size", model->head_size,
+        "vocabulary", model->vocabulary,
+        "context", model->context,
+        "tied", model->tied,
+        "window", windowed_layers(model) > 0 ? model->window : 0,
+        "experts", model->experts,
+        "experts_used", model->experts_used,
+        "expert_feed_forward", model->expert_feed_forward,
+        "rope_base", model->rope.base,
+        "rope_scaling", facts->rope_scaling,
+        "quantisation", checkpoint_quantisation(facts->checkpoint),
+        "types", types,
+        "chat_format", facts->chat_format,
+        "memory", memory));
+    // clang-format on
+}
+
+static void print_text(const Facts *facts)
+{
+    const Hyperparameters *model = &facts->model;
+    const char *path = facts->checkpoint->path;
+    bool billions = facts->parameters >= 1000000000;
+    printf("path          ");
+    cli_print_filtered(stdout, path, strlen(path), false);
+    printf("\nformat        %s, %s\n", format_name(facts),
+           cli_size(facts->checkpoint->file_bytes).text);
+    printf("family        %s\n", facts->family->name);
+    printf("parameters    %.3g %s\n", (double)facts->parameters / (billions ? 1e9 : 1e6),
+           billions ? "billion" : "million");
+    printf("layers        %d, width %d, feed-forward %d\n", model->layers, model->width,
+           model->feed_forward);
+    if (model->experts > 0)
+        printf("experts       %d of %d used, feed-forward %d\n", model->experts_used,
+               model->experts, model->expert_feed_forward);
+    printf("heads         %d of size %d, %d for keys and values\n", model->heads, model->head_size,
+           model->kv_heads);
+    if (windowed_layers(model) > 0)
+        printf("window        %d tokens, in %d layers\n", model->window, windowed_layers(model));
+    printf("context       %d tokens; RoPE base %.10g, scaling %s\n", model->context,
+           model->rope.base, facts->rope_scaling);
+    printf("vocabulary    %d%s\n", model->vocabulary, model->tied ? ", tied embeddings" : "");
+    printf("quantisation  %s", checkpoint_quantisation(facts->checkpoint));
+    const char *separator = ": ";
+    for (int type = 0; type < TYPE_COUNT; type++) {
+        if (facts->type_bytes[type] == 0)
+            continue;
+        printf("%s%s in %s", separator, cli_size(facts->type_bytes[type]).text,
+               type_info[type].name);
+        separator = ", ";
+    }
+    printf("\nchat format   %s\n", facts->chat_format ? facts->chat_format : "none");
+    printf("memory        %s needed, %s available\n", cli_size(facts->total_bytes).text,
+           cli_size(memory_available()).text);
+    printf("              weights %s, KV cache for %d tokens %s, working space %s\n",
+           cli_size(facts->weight_bytes).text, facts->context, cli_size(facts->cache_bytes).text,
+           cli_size(facts->working_bytes).text);
+}
+
+int cli_info(const Invocation *invocation)
+{
+    Error error;
+    ProgressBar bar = {0};
+    Progress progress = cli_progress_begin(&bar);
+    char *path = hub_resolve(invocation->settings->model, invocation->profiles->model_folders,
+                             &progress, &error);
+    cli_progress_end(&bar);
+    Checkpoint *checkpoint = path ? checkpoint_open(path, &error) : NULL;
+    ModelOptions options = cli_model_options(invocation, MODEL_CHAT);
+    Facts facts = {.checkpoint = checkpoint};
+    bool gathered = checkpoint && gather(&facts, &options, &error);
+    if (gathered)
+        (invocation->options->json ? print_json : print_text)(&facts);
+    checkpoint_close(checkpoint);
+    free(path);
+    return gathered ? STATUS_OK : cli_fail(&error);
+}
