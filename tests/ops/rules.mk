@@ -12,12 +12,12 @@ endif
 # The table as a program that needs only libc, so that it can be cross-compiled.
 OP_TABLE_SOURCES = tests/tools/op_table.c $(wildcard tests/support/op_*.c) core/format/quant.c \
 	$(wildcard core/format/quant_*.c core/base/*.c) \
-	$(patsubst %,core/graph/%.c,graph build shape check plan probe trace)
+	$(patsubst %,core/graph/%.c,graph build shape check plan probe)
 $(BUILD)/op-table: $(call objects,$(OP_TABLE_SOURCES)) $(CPU_OBJECTS)
-	@$(LINK) -static $^ -lm -o $@
+	@$(LINK) $^ -lm -o $@
 
 .PHONY: test-neon
 test-neon:
 	@$(MAKE) --no-print-directory CC=aarch64-linux-gnu-gcc BUILD=build/neon SANITIZE= LIBRARY_FLAGS= \
 		build/neon/op-table
-	qemu-aarch64 -cpu max build/neon/op-table neon
+	qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu max build/neon/op-table neon
