@@ -1,0 +1,12 @@
+# make bench PEER='path/to/llama-bench ...' [MODELS=folder] [ARGS='--isa avx2 --only decode']
+
+MODELS ?= build/models
+
+$(BUILD)/ceiling: $(call objects,tests/bench/ceiling.c) $(ARCHIVE)
+	@$(LINK) $^ -lm -o $@
+
+.PHONY: bench
+bench: all $(BUILD)/ceiling $(PYTHON_HOME)/ready
+	$(if $(PEER),,$(error name a peer: make bench PEER=path/to/llama-bench))
+	@$(PYTHON) tests/bench/peers.py --tellm $(BUILD)/tellm --ceiling $(BUILD)/ceiling \
+		--models $(MODELS) $(ARGS) $(PEER)

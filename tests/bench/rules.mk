@@ -1,0 +1,1 @@
+include $(filter-out tests/bench/rules.mk,$(wildcard tests/bench/*.mk))
