@@ -93,6 +93,14 @@ ChatMessage *conversation_last(const Conversation *conversation);
 /* The start of the first message, on one line. The caller frees it. */
 char *conversation_title(const Conversation *conversation) NEVER_NULL;
 
+/* The start of any text, likewise. */
+char *conversation_excerpt(const char *text) NEVER_NULL;
+
+/* For loading: a blank message, off the path, as the newest one after `parent`; and the path to
+ * `last`. Both take NULL for the start of the chat. */
+ChatMessage *conversation_attach(Conversation *conversation, ChatMessage *parent);
+void conversation_end_path_at(Conversation *conversation, ChatMessage *last);
+
 /* "complete", "token_limit"...: the names in saved chats and exports. */
 extern const char *const ended_names[ENDED_COUNT];
 

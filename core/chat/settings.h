@@ -108,6 +108,9 @@ void settings_free(Settings *settings);
  * message that gives the nearest name. */
 bool setting_find(const char *name, SettingId *id, Error *error);
 
+/* Parses a choice, a switch or a number into `value`, which has the type of the row's member. */
+bool setting_parse(const SettingInfo *info, const char *text, void *value, Error *error);
+
 /* Parses and checks `text`, and stores it unless the value was set by someone who beats `by`.
  * On failure nothing changes, and the message names the setting and what it takes. A list
  * becomes that one item, or empty for "". */

@@ -1,0 +1,205 @@
+/* The tree of a chat's messages, and the path through it. */
+#include "core/chat/conversation.h"
+
+#include "core/text/utf8.h"
+
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+
+enum { TITLE_BYTES = 120 };
+
+const char *const ended_names[ENDED_COUNT] = {
+    "unfinished", "complete", "stopped", "token_limit", "context_full", "failed", "interrupted"};
+
+const char *ended_notice(Ended ended)
+{
+    static const char *const notices[ENDED_COUNT] = {
+        [ENDED_STOPPED] = "stopped",
+        [ENDED_TOKEN_LIMIT] = "cut at the token limit",
+        [ENDED_CONTEXT_FULL] = "cut because the context is full",
+        [ENDED_FAILED] = "cut by an error",
+        [ENDED_INTERRUPTED] = "cut when the program ended"};
+    return notices[ended];
+}
+
+/* Positive, and never 0. */
+static int64_t random_id(void)
+{
+    uint64_t bits = 0;
+    if (getentropy(&bits, sizeof bits) != 0)
+        abort();
+    return (int64_t)(bits >> 1 | 1);
+}
+
+void conversation_free(Conversation *conversation)
+{
+    for (size_t index = 0; index < conversation->total; index++) {
+        ChatMessage *message = conversation->all[index];
+        buffer_free(&message->text);
+        buffer_free(&message->reasoning);
+        free(message->model);
+        free(message);
+    }
+    free(conversation->all);
+    free(conversation->messages);
+    free(conversation->system);
+    free(conversation->model);
+    free(conversation->profile);
+    *conversation = (Conversation){0};
+}
+
+static void describe(Conversation *conversation, char **member, const char *text)
+{
+    if (*member && strcmp(*member, text) == 0)
+        return;
+    free(*member);
+    *member = string_copy(text);
+    conversation->unsaved = true;
+}
+
+void conversation_describe(Conversation *conversation, const char *system, const char *model,
+                           const char *profile)
+{
+    describe(conversation, &conversation->system, system);
+    describe(conversation, &conversation->model, model);
+    describe(conversation, &conversation->profile, profile);
+}
+
+ChatMessage *conversation_last(const Conversation *conversation)
+{
+    return conversation->count ? conversation->messages[conversation->count - 1] : NULL;
+}
+
+static void mark_unsaved(Conversation *conversation, ChatMessage *message)
+{
+    message->unsaved = true;
+    conversation->first_unsaved = MIN(conversation->first_unsaved, message->number);
+    conversation->unsaved = true;
+}
+
+static ChatMessage **chosen_after(Conversation *conversation, ChatMessage *parent)
+{
+    return parent ? &parent->chosen : &conversation->first;
+}
+
+ChatMessage *conversation_attach(Conversation *conversation, ChatMessage *parent)
+{
+    ChatMessage *message = memory_zeroed(1, sizeof *message);
+    ChatMessage **chosen = chosen_after(conversation, parent);
+    message->parent = parent;
+    message->older = *chosen;
+    while (message->older && message->older->newer)
+        message->older = message->older->newer;
+    if (message->older)
+        message->older->newer = message;
+    *chosen = message;
+    message->number = conversation->total;
+    conversation->all = array_reserve(conversation->all, &conversation->all_capacity,
+                                      conversation->total + 1, sizeof(ChatMessage *));
+    conversation->all[conversation->total++] = message;
+    return message;
+}
+
+static void extend_path(Conversation *conversation, ChatMessage *message)
+{
+    conversation->messages = array_reserve(conversation->messages, &conversation->capacity,
+                                           conversation->count + 1, sizeof(ChatMessage *));
+    conversation->messages[conversation->count++] = message;
+}
+
+void conversation_end_path_at(Conversation *conversation, ChatMessage *last)
+{
+    for (ChatMessage *message = last; message; message = message->parent)
+        *chosen_after(conversation, message->parent) = message;
+    conversation->count = 0;
+    for (ChatMessage *message = conversation->first;
+         last && conversation_last(conversation) != last; message = message->chosen)
+        extend_path(conversation, message);
+    conversation->unsaved = true;
+}
+
+ChatMessage *conversation_add(Conversation *conversation, Author author, const char *text,
+                              const char *model)
+{
+    if (!conversation->id)
+        conversation->id = random_id();
+    ChatMessage *message = conversation_attach(conversation, conversation_last(conversation));
+    message->id = random_id();
+    message->author = author;
+    buffer_append_text(&message->text, text);
+    message->model = string_copy(model ? model : "");
+    message->ended = author == AUTHOR_USER ? ENDED_COMPLETE : ENDED_NOT_YET;
+    message->created = time(NULL);
+    extend_path(conversation, message);
+    mark_unsaved(conversation, message);
+    return message;
+}
+
+void conversation_append(Conversation *conversation, const char *text, size_t length,
+                         bool reasoning)
+{
+    ChatMessage *message = conversation->messages[conversation->count - 1];
+    buffer_append(reasoning ? &message->reasoning : &message->text, text, length);
+    message->ended = ENDED_NOT_YET;
+    mark_unsaved(conversation, message);
+}
+
+void conversation_end(Conversation *conversation, Ended ended, int tokens, int reasoning_tokens)
+{
+    ChatMessage *message = conversation->messages[conversation->count - 1];
+    message->ended = ended;
+    message->tokens += tokens;
+    message->reasoning_tokens += reasoning_tokens;
+    mark_unsaved(conversation, message);
+}
+
+void conversation_rewind(Conversation *conversation, size_t count)
+{
+    conversation->unsaved |= count < conversation->count;
+    conversation->count = MIN(count, conversation->count);
+}
+
+bool conversation_switch_version(Conversation *conversation, size_t index, int step)
+{
+    const ChatMessage *current = conversation->messages[index];
+    ChatMessage *last = step < 0 ? current->older : current->newer;
+    if (!last)
+        return false;
+    while (last->chosen)
+        last = last->chosen;
+    conversation_end_path_at(conversation, last);
+    return true;
+}
+
+int message_version(const ChatMessage *message, int *versions)
+{
+    int version = 1;
+    for (const ChatMessage *older = message->older; older; older = older->older)
+        version++;
+    *versions = version;
+    for (const ChatMessage *newer = message->newer; newer; newer = newer->newer)
+        ++*versions;
+    return version;
+}
+
+char *conversation_excerpt(const char *text)
+{
+    Buffer line = {0};
+    while (line.length < TITLE_BYTES) {
+        text += strspn(text, " \t\r\n");
+        if (!*text)
+            break;
+        if (line.length)
+            buffer_append_byte(&line, ' ');
+        while (line.length < TITLE_BYTES && !strchr(" \t\r\n", *text))
+            buffer_append_byte(&line, *text++);
+    }
+    buffer_truncate(&line, utf8_whole_length(buffer_text(&line), line.length));
+    return buffer_take(&line);
+}
+
+char *conversation_title(const Conversation *conversation)
+{
+    return conversation_excerpt(conversation->first ? buffer_text(&conversation->first->text) : "");
+}
