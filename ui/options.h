@@ -54,9 +54,8 @@ typedef struct {
     char letter;
     unsigned modes; /* a bit for each Mode that takes it */
     size_t offset;
-    /* VALUE_SWITCH takes no value here; VALUE_TEXT, VALUE_PATH, VALUE_CHOICE and VALUE_INT do. */
     ValueKind kind;
-    const char *value;    /* what help calls the value */
+    const char *value;    /* what help calls the value; NULL if it takes none */
     const char *fallback; /* the default; may be NULL */
     const char *const *choices;
     int minimum, maximum;
@@ -79,6 +78,9 @@ extern const Subcommand subcommand_table[MODE_COUNT];
 /* Every flag: first a row made from each setting, at its SettingId, then the others. */
 size_t option_count(void);
 OptionInfo option_at(size_t index);
+
+/* Whether the mode takes the flag, named without dashes. */
+bool options_take(Mode mode, const char *flag);
 
 /* A failure is wrong usage. Free `options` either way. */
 bool options_parse(Options *options, int count, char *const *words, Error *error);

@@ -77,3 +77,13 @@ void cli_on_bus_error(void (*cleanup)(void));
  * downloads the model of -m with a progress bar, and says why it is on the CPU. */
 ModelOptions cli_model_options(const Invocation *invocation, ModelScope scope);
 Model *cli_load_model(const Invocation *invocation, const ModelOptions *options, Error *error);
+
+/* The parts of the above: while catching, those signals only make cli_interrupted true. */
+void cli_catch_interrupts(bool catching);
+bool cli_interrupted(void);
+void cli_progress_clear(ProgressBar *bar);
+
+/* For main(). cli_finish returns the status to exit with. */
+void cli_start(void);
+void cli_progress_hide(void);
+int cli_finish(int status);

@@ -1,0 +1,79 @@
+/* Wires the devices and families to the command line, the config and the screen. */
+#include "cpu/cpu.h"
+#include "gpu/gpu.h"
+#include "models/models.h"
+#include "ui/cli/cli.h"
+
+static const Device *const devices[] = {&cuda_device, &cpu_device, &reference_device, NULL};
+
+/* A profile that names no model, as the built-in ones, works with the default profile's. */
+static Settings resolve_settings(const Options *options, const Profiles *profiles,
+                                 const ChatProfile *profile)
+{
+    Settings settings = profile_switch(profile, &profiles->initial->settings);
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        if (options->flags.set_by[id] == SET_BY_FLAG)
+            settings_take(&settings, &options->flags, id);
+    }
+    return settings;
+}
+
+static int run_mode(const Invocation *invocation)
+{
+    const Subcommand *subcommand = &subcommand_table[invocation->options->mode];
+    if (subcommand->needs_model && !*invocation->settings->model)
+        return cli_usage("%s needs a model: give -m MODEL; tellm list shows those you have",
+                         subcommand->name);
+    return subcommand->run ? subcommand->run(invocation) : cli_usage("not in this build");
+}
+
+static int run_with_profiles(const Options *options, const Profiles *profiles)
+{
+    Error error;
+    const ChatProfile *profile =
+        options->profile ? profiles_find(profiles, options->profile, &error) : profiles->initial;
+    if (!profile)
+        return cli_usage("%s", error.message);
+    Settings settings = resolve_settings(options, profiles, profile);
+    int status = run_mode(&(Invocation){.options = options,
+                                        .settings = &settings,
+                                        .profiles = profiles,
+                                        .profile = profile,
+                                        .devices = devices,
+                                        .families = model_families});
+    settings_free(&settings);
+    return status;
+}
+
+static int run(const Options *options)
+{
+    if (options->help) {
+        options_print_help(options->mode);
+        return STATUS_OK;
+    }
+    if (options->version) {
+        puts("tellm " TELLM_VERSION);
+        return STATUS_OK;
+    }
+    if (options->quiet)
+        cli_progress_hide();
+    /* A mistake in the config does not stop the subcommands that have no use for it. */
+    Error error;
+    bool configured = options_take(options->mode, "config");
+    Profiles *profiles = profiles_load(configured ? options->config : "/dev/null", &error);
+    int status = profiles ? run_with_profiles(options, profiles) : cli_fail(&error);
+    profiles_free(profiles);
+    return status;
+}
+
+int main(int count, char **words)
+{
+    cli_start();
+    cuda_check_against(&reference_device);
+    Options options;
+    Error error;
+    bool parsed = options_parse(&options, count, words, &error);
+    int status = parsed ? run(&options) : cli_usage("%s", error.message);
+    options_free(&options);
+    return cli_finish(status);
+}
