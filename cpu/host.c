@@ -105,8 +105,9 @@ void host_select(const Plan *plan, const Step *step, const Node *node)
 {
     Matrix input = host_value(plan, step, node->inputs[0]);
     Matrix output = host_value(plan, step, node->outputs[0]);
-    memcpy(output.data, matrix_row(input, input.rows - output.rows),
-           matrix_count(output) * sizeof(float));
+    if (output.rows > 0)
+        memcpy(output.data, matrix_row(input, input.rows - output.rows),
+               matrix_count(output) * sizeof(float));
 }
 
 void host_copy_input(const Plan *plan, const Step *step)
