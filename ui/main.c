@@ -4,6 +4,8 @@
 #include "models/models.h"
 #include "ui/cli/cli.h"
 
+#include <unistd.h>
+
 static const Device *const devices[] = {&cuda_device, &cpu_device, &reference_device, NULL};
 
 /* A profile that names no model, as the built-in ones, works with the default profile's. */
@@ -20,7 +22,10 @@ static Settings resolve_settings(const Options *options, const Profiles *profile
 
 static int run_mode(const Invocation *invocation)
 {
-    const Subcommand *subcommand = &subcommand_table[invocation->options->mode];
+    const Options *options = invocation->options;
+    if (options->mode == MODE_CHAT && (options->prompt || !isatty(STDIN_FILENO)))
+        return cli_reply(invocation);
+    const Subcommand *subcommand = &subcommand_table[options->mode];
     if (subcommand->needs_model && !*invocation->settings->model)
         return cli_usage("%s needs a model: give -m MODEL; tellm list shows those you have",
                          subcommand->name);
