@@ -12,6 +12,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __has_feature
+#define SANITIZED_BY_CLANG (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define SANITIZED_BY_CLANG 0
+#endif
+
 static char folder[] = "/tmp/tellm-test-XXXXXX";
 static pid_t owner;
 
@@ -117,6 +123,24 @@ Outcome run_program(const char *input, const char *const *arguments)
     outcome.output = read_back(output_path, &outcome.output_length);
     outcome.errors = read_back(errors_path, &errors_length);
     return outcome;
+}
+
+Outcome run_capped(int mebibytes, int seconds, const char *input, const char *const *arguments)
+{
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || SANITIZED_BY_CLANG
+    (void)mebibytes; /* a sanitizer reserves terabytes */
+    const char *memory = "--as=unlimited";
+    seconds *= 10;
+#else
+    const char *memory = keep(string_format("--as=%lld", (long long)mebibytes << 20));
+#endif
+    const char *words[64] = {"prlimit", "--core=0", memory,
+                             keep(string_format("--cpu=%d", seconds))};
+    for (size_t count = 4; *arguments; count++) {
+        cr_assert_lt(count + 1, COUNT_OF(words));
+        words[count] = *arguments++;
+    }
+    return run_program(input, words);
 }
 
 const char *tellm_program(void)

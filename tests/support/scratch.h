@@ -29,6 +29,18 @@ const char *tellm_program(void);
 #define run_tellm(input, ...)                                                                      \
     run_program(input, (const char *const[]){tellm_program(), __VA_ARGS__, NULL})
 
+/* The same under caps on address space and CPU time, so a busy machine cannot fail it. Going over
+ * ends the program by a signal. With a sanitizer, only time is capped, at ten times as much. */
+Outcome run_capped(int mebibytes, int seconds, const char *input, const char *const *arguments);
+
+#define run_tellm_capped(mebibytes, seconds, input, ...)                                           \
+    run_capped(mebibytes, seconds, input, (const char *const[]){tellm_program(), __VA_ARGS__, NULL})
+
+/* For pipes and redirections. In the script "$0" is the program under test, and the arguments
+ * after it, of which there is at least one, are "$1" and so on. */
+#define run_shell(script, ...)                                                                     \
+    run_program(NULL, (const char *const[]){"sh", "-c", script, tellm_program(), __VA_ARGS__, NULL})
+
 void assert_holds(const char *text, const char *part);
 
 /* The command ended with `status` and one line on standard error, which holds `cause`. */
