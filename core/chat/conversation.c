@@ -9,6 +9,7 @@
 
 enum { TITLE_BYTES = 120 };
 
+const char *const author_names[AUTHOR_COUNT] = {"user", "assistant"};
 const char *const ended_names[ENDED_COUNT] = {
     "unfinished", "complete", "stopped", "token_limit", "context_full", "failed", "interrupted"};
 

@@ -8,7 +8,7 @@
 
 #include "core/base/buffer.h"
 
-typedef enum { AUTHOR_USER, AUTHOR_MODEL } Author;
+typedef enum { AUTHOR_USER, AUTHOR_MODEL, AUTHOR_COUNT } Author;
 
 typedef enum {
     ENDED_NOT_YET,
@@ -101,7 +101,8 @@ char *conversation_excerpt(const char *text) NEVER_NULL;
 ChatMessage *conversation_attach(Conversation *conversation, ChatMessage *parent);
 void conversation_end_path_at(Conversation *conversation, ChatMessage *last);
 
-/* "complete", "token_limit"...: the names in saved chats and exports. */
+/* The names in saved chats and exports: "user", "assistant"; "complete", "token_limit"... */
+extern const char *const author_names[AUTHOR_COUNT];
 extern const char *const ended_names[ENDED_COUNT];
 
 /* For the user: "cut at the token limit". NULL for a reply that is complete or still coming. */

@@ -1,0 +1,164 @@
+/* Reading a text file into a message, and writing a chat as Markdown or JSON. */
+#include "core/chat/exchange.h"
+
+#include "core/base/file.h"
+#include "core/text/utf8.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+bool exchange_read(const char *path, Buffer *text, Error *error)
+{
+    char *name = path_expand(path);
+    Buffer contents = {0};
+    struct stat status;
+    /* Opening a pipe or a device could wait for ever. */
+    bool special = stat(name, &status) == 0 && !S_ISREG(status.st_mode);
+    bool read = special ? error_set(error, "%s is %s, not a file of text", name,
+                                    S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device")
+                        : utf8_read_file(name, PROMPT_MAX_BYTES, &contents, error);
+    if (read)
+        buffer_append(text, buffer_text(&contents), contents.length);
+    buffer_free(&contents);
+    free(name);
+    return read;
+}
+
+static json_t *json_valid_text(const char *text)
+{
+    Buffer valid = {0};
+    utf8_append_valid(&valid, text ? text : "", text ? strlen(text) : 0);
+    json_t *value = json_string(buffer_text(&valid));
+    buffer_free(&valid);
+    return value;
+}
+
+static json_t *message_json(const ChatMessage *message)
+{
+    char created[32] = "";
+    struct tm parts;
+    if (gmtime_r(&(time_t){message->created}, &parts))
+        strftime(created, sizeof created, "%FT%TZ", &parts);
+    json_t *object = json_pack("{ss so ss}", "role", author_names[message->author], "content",
+                               json_valid_text(message->text.data), "created", created);
+    if (message->reasoning.length)
+        json_object_set_new(object, "reasoning", json_valid_text(message->reasoning.data));
+    if (message->author == AUTHOR_MODEL)
+        json_object_update_new(
+            object, json_pack("{so ss si}", "model", json_valid_text(message->model), "ended",
+                              ended_names[message->ended], "tokens", message->tokens));
+    return object;
+}
+
+/* `messages` is in the form that chat servers and templates take. */
+static void format_json(const Conversation *conversation, Buffer *out)
+{
+    json_t *messages = json_array();
+    if (conversation->system && *conversation->system)
+        json_array_append_new(messages, json_pack("{ss so}", "role", "system", "content",
+                                                  json_valid_text(conversation->system)));
+    for (size_t index = 0; index < conversation->count; index++)
+        json_array_append_new(messages, message_json(conversation->messages[index]));
+    json_t *chat = json_pack("{so so so}", "model", json_valid_text(conversation->model), "profile",
+                             json_valid_text(conversation->profile), "messages", messages);
+    char *text = json_dumps(chat, JSON_INDENT(2));
+    buffer_format(out, "%s\n", text);
+    free(text);
+    json_decref(chat);
+}
+
+/* A reply that was cut inside a code block would swallow the rest of the page. */
+static void close_open_fence(Buffer *out, const char *text)
+{
+    const char *fence = NULL;
+    size_t fence_length = 0;
+    for (const char *line = text; *line; line = strchrnul(line, '\n'), line += *line == '\n') {
+        size_t length = strspn(line, *line == '~' ? "~" : "`");
+        char after = line[length + strspn(line + length, " \t")];
+        if (length >= 3 && !fence && !memchr(line + length, '`', strcspn(line + length, "\n"))) {
+            fence = line;
+            fence_length = length;
+        } else if (fence && *line == *fence && length >= fence_length &&
+                   (!after || after == '\n')) {
+            fence = NULL;
+        }
+    }
+    if (fence)
+        buffer_format(out, "%.*s\n", (int)fence_length, fence);
+}
+
+/* The page may be shown with cat, so it is filtered as the screen is. */
+static void append_block(Buffer *out, const char *text)
+{
+    size_t length = strlen(text);
+    while (length && text[length - 1] == '\n')
+        length--;
+    utf8_append_safe(out, text, length);
+    buffer_append_byte(out, '\n');
+    close_open_fence(out, text);
+}
+
+static void append_heading(Buffer *out, const char *name)
+{
+    char *line = utf8_safe_line(name);
+    buffer_format(out, "%s## %s\n\n", out->length ? "\n" : "", line);
+    free(line);
+}
+
+static void format_markdown(const Conversation *conversation, Buffer *out)
+{
+    if (conversation->system && *conversation->system) {
+        append_heading(out, "System");
+        append_block(out, conversation->system);
+    }
+    for (size_t index = 0; index < conversation->count; index++) {
+        const ChatMessage *message = conversation->messages[index];
+        const char *model = *message->model ? message->model : "Model";
+        append_heading(out, message->author == AUTHOR_USER ? "You" : model);
+        if (message->reasoning.length) {
+            buffer_append_text(out, "<details><summary>Reasoning</summary>\n\n");
+            append_block(out, message->reasoning.data);
+            buffer_append_text(out, "\n</details>\n\n");
+        }
+        append_block(out, buffer_text(&message->text));
+        if (ended_notice(message->ended))
+            buffer_format(out, "\n*(%s)*\n", ended_notice(message->ended));
+    }
+}
+
+static bool write_new_file(const char *path, const Buffer *contents, Error *error)
+{
+    FILE *file = fopen(path, "wxe");
+    if (!file && errno == EEXIST)
+        return error_set(error, "%s already exists; give another name", path);
+    if (!file)
+        return error_set(error, "cannot create %s: %s", path, strerror(errno));
+    bool written = fwrite(buffer_text(contents), 1, contents->length, file) == contents->length;
+    if (fclose(file) == 0 && written)
+        return true;
+    error_format(error, "cannot write %s: %s", path, strerror(errno));
+    unlink(path);
+    return false;
+}
+
+bool exchange_export(const Conversation *conversation, const char *path, Error *error)
+{
+    if (!conversation->count)
+        return error_set(error, "there is nothing to export yet");
+    const char *extension = strrchr(path, '.');
+    Buffer contents = {0};
+    if (extension && strcasecmp(extension, ".json") == 0)
+        format_json(conversation, &contents);
+    else
+        format_markdown(conversation, &contents);
+    char *name = path_expand(path);
+    bool written = write_new_file(name, &contents, error);
+    free(name);
+    buffer_free(&contents);
+    return written;
+}

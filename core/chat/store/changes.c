@@ -1,0 +1,152 @@
+/* Collecting changes. A chat or a growing reply has one entry, however often it changes. */
+#include "core/chat/store/changes.h"
+
+#include <time.h>
+
+static void free_chat(ChatChange *chat)
+{
+    free(chat->title);
+    free(chat->system);
+    free(chat->model);
+    free(chat->profile);
+}
+
+static void free_message(ChatMessage *message)
+{
+    buffer_free(&message->text);
+    buffer_free(&message->reasoning);
+    free(message->model);
+}
+
+/* Takes the chat's strings. */
+static void add_chat(Changes *changes, ChatChange chat)
+{
+    size_t index = 0;
+    while (index < changes->chat_count && changes->chats[index].id != chat.id)
+        index++;
+    if (index < changes->chat_count) {
+        chat.whole |= changes->chats[index].whole;
+        free_chat(&changes->chats[index]);
+    } else {
+        changes->chats = array_reserve(changes->chats, &changes->chat_capacity,
+                                       ++changes->chat_count, sizeof chat);
+    }
+    changes->chats[index] = chat;
+}
+
+static void catch_up(Buffer *copy, const Buffer *text)
+{
+    buffer_append(copy, buffer_text(text) + copy->length, text->length - copy->length);
+}
+
+static bool grew_from(const ChatMessage *message, const ChatMessage *copy)
+{
+    return message->id == copy->id && message->text.length >= copy->text.length &&
+           message->reasoning.length >= copy->reasoning.length;
+}
+
+static void add_message(Changes *changes, const ChatMessage *message, int64_t chat, int64_t parent)
+{
+    size_t count = changes->message_count;
+    if (!count || !grew_from(message, &changes->messages[count - 1].message)) {
+        changes->messages = array_reserve(changes->messages, &changes->message_capacity, count + 1,
+                                          sizeof *changes->messages);
+        changes->messages[changes->message_count++] =
+            (MessageChange){.message = {.id = message->id,
+                                        .author = message->author,
+                                        .model = string_copy(message->model),
+                                        .created = message->created,
+                                        .number = message->number},
+                            .chat = chat,
+                            .parent = parent};
+    }
+    ChatMessage *copy = &changes->messages[changes->message_count - 1].message;
+    catch_up(&copy->text, &message->text);
+    catch_up(&copy->reasoning, &message->reasoning);
+    copy->ended = message->ended;
+    copy->tokens = message->tokens;
+    copy->reasoning_tokens = message->reasoning_tokens;
+}
+
+static int64_t microseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static char *copy_or_empty(const char *text)
+{
+    return string_copy(text ? text : "");
+}
+
+bool changes_take(Changes *changes, Conversation *conversation, bool whole)
+{
+    size_t taken = 0;
+    const ChatMessage *last = conversation_last(conversation);
+    bool growing = last && last->unsaved && last->ended == ENDED_NOT_YET &&
+                   (last->text.length || last->reasoning.length);
+    for (size_t index = whole ? 0 : conversation->first_unsaved; index < conversation->total;
+         index++) {
+        ChatMessage *message = conversation->all[index];
+        if (!whole && !message->unsaved)
+            continue;
+        add_message(changes, message, conversation->id, message->parent ? message->parent->id : 0);
+        message->unsaved = false;
+        taken++;
+    }
+    add_chat(changes, (ChatChange){.id = conversation->id,
+                                   .last_message = last ? last->id : 0,
+                                   .length = (int64_t)conversation->count,
+                                   .updated = microseconds_now(),
+                                   .title = conversation_title(conversation),
+                                   .system = copy_or_empty(conversation->system),
+                                   .model = copy_or_empty(conversation->model),
+                                   .profile = copy_or_empty(conversation->profile),
+                                   .whole = taken == conversation->total});
+    conversation->first_unsaved = conversation->total;
+    conversation->unsaved = false;
+    return growing && taken == 1;
+}
+
+void changes_merge(Changes *changes, Changes *later)
+{
+    for (size_t index = 0; index < later->chat_count; index++)
+        add_chat(changes, later->chats[index]);
+    later->chat_count = 0;
+    for (size_t index = 0; index < later->message_count; index++) {
+        const MessageChange *change = &later->messages[index];
+        add_message(changes, &change->message, change->chat, change->parent);
+    }
+    changes_free(later);
+}
+
+void changes_forget(Changes *changes, int64_t chat)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < changes->message_count; index++) {
+        if (changes->messages[index].chat == chat)
+            free_message(&changes->messages[index].message);
+        else
+            changes->messages[kept++] = changes->messages[index];
+    }
+    changes->message_count = kept;
+    for (size_t index = 0; index < changes->chat_count; index++) {
+        if (changes->chats[index].id == chat) {
+            free_chat(&changes->chats[index]);
+            changes->chats[index] = changes->chats[--changes->chat_count];
+            return;
+        }
+    }
+}
+
+void changes_free(Changes *changes)
+{
+    for (size_t index = 0; index < changes->chat_count; index++)
+        free_chat(&changes->chats[index]);
+    for (size_t index = 0; index < changes->message_count; index++)
+        free_message(&changes->messages[index].message);
+    free(changes->chats);
+    free(changes->messages);
+    *changes = (Changes){0};
+}
