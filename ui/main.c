@@ -13,10 +13,7 @@ static Settings resolve_settings(const Options *options, const Profiles *profile
                                  const ChatProfile *profile)
 {
     Settings settings = profile_switch(profile, &profiles->initial->settings);
-    for (SettingId id = 0; id < SETTING_COUNT; id++) {
-        if (options->flags.set_by[id] == SET_BY_FLAG)
-            settings_take(&settings, &options->flags, id);
-    }
+    settings_take_flags(&settings, &options->flags);
     return settings;
 }
 
@@ -25,6 +22,8 @@ static int run_mode(const Invocation *invocation)
     const Options *options = invocation->options;
     if (options->mode == MODE_CHAT && (options->prompt || !isatty(STDIN_FILENO)))
         return cli_reply(invocation);
+    if (options->mode == MODE_CHAT && (options->raw || options->timings))
+        return cli_usage("--%s is for one reply: give -p TEXT", options->raw ? "raw" : "timings");
     const Subcommand *subcommand = &subcommand_table[options->mode];
     if (subcommand->needs_model && !*invocation->settings->model)
         return cli_usage("%s needs a model: give -m MODEL; tellm list shows those you have",

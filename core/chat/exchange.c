@@ -2,10 +2,9 @@
 #include "core/chat/exchange.h"
 
 #include "core/base/file.h"
-#include "core/text/utf8.h"
+#include "core/text/json_text.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -29,15 +28,6 @@ bool exchange_read(const char *path, Buffer *text, Error *error)
     return read;
 }
 
-static json_t *json_valid_text(const char *text)
-{
-    Buffer valid = {0};
-    utf8_append_valid(&valid, text ? text : "", text ? strlen(text) : 0);
-    json_t *value = json_string(buffer_text(&valid));
-    buffer_free(&valid);
-    return value;
-}
-
 static json_t *message_json(const ChatMessage *message)
 {
     char created[32] = "";
@@ -45,13 +35,13 @@ static json_t *message_json(const ChatMessage *message)
     if (gmtime_r(&(time_t){message->created}, &parts))
         strftime(created, sizeof created, "%FT%TZ", &parts);
     json_t *object = json_pack("{ss so ss}", "role", author_names[message->author], "content",
-                               json_valid_text(message->text.data), "created", created);
+                               json_text(buffer_text(&message->text)), "created", created);
     if (message->reasoning.length)
-        json_object_set_new(object, "reasoning", json_valid_text(message->reasoning.data));
+        json_object_set_new(object, "reasoning", json_text(message->reasoning.data));
     if (message->author == AUTHOR_MODEL)
-        json_object_update_new(
-            object, json_pack("{so ss si}", "model", json_valid_text(message->model), "ended",
-                              ended_names[message->ended], "tokens", message->tokens));
+        json_object_update_new(object,
+                               json_pack("{so ss si}", "model", json_text(message->model), "ended",
+                                         ended_names[message->ended], "tokens", message->tokens));
     return object;
 }
 
@@ -61,11 +51,12 @@ static void format_json(const Conversation *conversation, Buffer *out)
     json_t *messages = json_array();
     if (conversation->system && *conversation->system)
         json_array_append_new(messages, json_pack("{ss so}", "role", "system", "content",
-                                                  json_valid_text(conversation->system)));
+                                                  json_text(conversation->system)));
     for (size_t index = 0; index < conversation->count; index++)
         json_array_append_new(messages, message_json(conversation->messages[index]));
-    json_t *chat = json_pack("{so so so}", "model", json_valid_text(conversation->model), "profile",
-                             json_valid_text(conversation->profile), "messages", messages);
+    json_t *chat = json_pack(
+        "{so so so}", "model", json_text(conversation->model ? conversation->model : ""), "profile",
+        json_text(conversation->profile ? conversation->profile : ""), "messages", messages);
     char *text = json_dumps(chat, JSON_INDENT(2));
     buffer_format(out, "%s\n", text);
     free(text);

@@ -191,6 +191,14 @@ void settings_take(Settings *settings, const Settings *from, SettingId id)
     }
 }
 
+void settings_take_flags(Settings *settings, const Settings *from)
+{
+    for (SettingId id = 0; id < SETTING_COUNT; id++) {
+        if (from->set_by[id] == SET_BY_FLAG)
+            settings_take(settings, from, id);
+    }
+}
+
 Settings settings_default(void)
 {
     Settings settings = {.set_by = {0}};
@@ -260,6 +268,11 @@ const char *set_by_name(SetBy by)
 {
     static const char *const names[] = {"default", "model", "profile", "flag", "/set"};
     return names[by];
+}
+
+bool settings_are_remote(const Settings *settings)
+{
+    return strcmp(settings->device, "remote") == 0;
 }
 
 bool settings_need_reload(const Settings *before, const Settings *after)

@@ -124,6 +124,9 @@ void settings_recommend(Settings *settings, SettingId id, double value);
 
 /* Copies one value, and who set it, whoever set the old one. */
 void settings_take(Settings *settings, const Settings *from, SettingId id);
+void settings_take_flags(Settings *settings, const Settings *from); /* all that a flag set */
+
+bool settings_are_remote(const Settings *settings);
 
 /* Appends a value as a user would write it. */
 void settings_format(const Settings *settings, SettingId id, Buffer *text);

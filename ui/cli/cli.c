@@ -4,13 +4,14 @@
 #include "core/text/utf8.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
-static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
+static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 static atomic_int interruption;
 static void (*_Atomic bus_cleanup)(void);
 
@@ -93,7 +94,7 @@ void cli_catch_interrupts(bool catching)
             continue;
         /* A second Ctrl-C ends the program at once. */
         action = (struct sigaction){.sa_handler = catching ? note_interruption : SIG_DFL,
-                                    .sa_flags = SA_RESETHAND};
+                                    .sa_flags = interrupts[index] == SIGINT ? SA_RESETHAND : 0};
         sigaction(interrupts[index], &action, NULL);
     }
 }
@@ -127,6 +128,11 @@ static void end_on_bus_error(int number)
 
 void cli_start(void)
 {
+    /* Else a file opened later, even the saved chats, would take a closed stream's place. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+    }
     sigaction(SIGBUS, &(struct sigaction){.sa_handler = end_on_bus_error}, NULL);
     /* A write past `ulimit -f` then fails like one to a full disk. */
     signal(SIGXFSZ, SIG_IGN);

@@ -62,9 +62,9 @@ typedef struct {
     bool visible;
 } ProgressBar;
 
-/* From here to cli_progress_end, Ctrl-C, SIGTERM and SIGHUP cancel the work through the Progress,
- * so that it can clean up. cli_fail then prints nothing, and main() ends by that signal. --quiet
- * hides the bar. */
+/* From here to cli_progress_end, Ctrl-C, SIGTERM, SIGHUP and a closed pipe cancel the work
+ * through the Progress, so that it can clean up. cli_fail then prints nothing, and main() ends by
+ * that signal. --quiet hides the bar. */
 Progress cli_progress_begin(ProgressBar *bar);
 void cli_progress_end(ProgressBar *bar);
 

@@ -3,8 +3,9 @@
 
 #include "core/base/file.h"
 #include "core/chat/exchange.h"
-#include "core/chat/worker.h"
+#include "core/chat/store.h"
 #include "core/text/utf8.h"
+#include "ui/cli/figures.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,21 +17,26 @@ enum { WAIT_MILLISECONDS = 200 };
 
 typedef struct {
     const Options *options;
+    const ChatProfile *profile;
     Settings settings;
+    Buffer prompt;
     Conversation conversation;
+    Store *store; /* NULL unless the chat is continued */
     Worker *worker;
+    ModelFacts model;
     ProgressBar bar;
     Progress progress;
-    bool on_terminal;
+    bool accepted;       /* the prompt fits, and the reply has its place in the conversation */
     bool answer_open;    /* the answer so far does not end in a line break */
     bool reasoning_open; /* nor does the reasoning */
     bool trace_failed;
-    char model_name[128];
-    Buffer notes;  /* lines and tables that wait for the end of the reply */
+    int write_failure; /* an errno */
+    int turns_left_out;
     Buffer layers; /* the latest table of --debug */
+    Buffer notes;  /* what else waits for the end of the reply */
 } OneShot;
 
-/* The prompt, then whatever is piped in. */
+/* The text of -p, then whatever is piped in. */
 static bool read_prompt(const Options *options, Buffer *prompt, Error *error)
 {
     Buffer piped = {0};
@@ -54,44 +60,51 @@ static void close_reasoning(OneShot *shot)
     shot->reasoning_open = false;
 }
 
-static void print_text(OneShot *shot, const Event *event)
+/* A file or a pipe gets the model's own bytes. */
+static void print_answer(OneShot *shot, const char *text, size_t length)
 {
-    if (!event->length)
+    if (shot->write_failure)
         return;
-    bool open = event->text[event->length - 1] != '\n';
-    if (event->reasoning && !shot->options->quiet) {
-        cli_print_filtered(stderr, event->text, event->length, true);
-        shot->reasoning_open = open;
-    } else if (!event->reasoning) {
-        close_reasoning(shot);
-        if (shot->on_terminal)
-            cli_print_filtered(stdout, event->text, event->length, true);
-        else
-            fwrite(event->text, 1, event->length, stdout);
-        if (fflush(stdout) != 0)
-            worker_cancel(shot->worker);
-        shot->answer_open = open;
+    if (isatty(STDOUT_FILENO))
+        cli_print_filtered(stdout, text, length, true);
+    else
+        fwrite(text, 1, length, stdout);
+    shot->answer_open = text[length - 1] != '\n';
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        shot->write_failure = errno;
+        worker_cancel(shot->worker);
     }
 }
 
-static void format_layers(Buffer *table, const LayerRow *rows, int count)
+static void take_text(OneShot *shot, const Event *event)
 {
-    buffer_truncate(table, 0);
-    buffer_format(table, "%5s %10s %10s %10s %10s %4s %4s %7s %7s %6s\n", "layer", "RMS", "mean",
-                  "min", "max", "NaN", "Inf", "attn ms", "ffn ms", "GB/s");
-    for (int layer = 0; layer < count; layer++) {
-        const LayerRow *row = &rows[layer];
-        const ActivationStats *values = &row->activations;
-        buffer_format(table, "%5d %10.5g %10.4g %10.5g %10.5g %4d %4d %7.3f %7.3f %6.1f\n", layer,
-                      values->rms, values->mean, values->minimum, values->maximum,
-                      values->nan_count, values->inf_count, row->attention_seconds * 1e3,
-                      row->feed_forward_seconds * 1e3, row->bytes_per_second * 1e-9);
+    if (!event->length)
+        return;
+    if (shot->accepted) {
+        conversation_append(&shot->conversation, event->text, event->length, event->reasoning);
+        store_save(shot->store, &shot->conversation);
     }
+    if (!event->reasoning) {
+        close_reasoning(shot);
+        print_answer(shot, event->text, event->length);
+    } else if (!shot->options->quiet) {
+        cli_print_filtered(stderr, event->text, event->length, true);
+        shot->reasoning_open = event->text[event->length - 1] != '\n';
+    }
+}
+
+static void take_view(OneShot *shot, const Event *event)
+{
+    shot->turns_left_out = event->view.turns_left_out;
+    if (shot->accepted || shot->options->raw)
+        return;
+    shot->accepted = true;
+    conversation_add(&shot->conversation, AUTHOR_MODEL, "", shot->model.name);
+    store_save(shot->store, &shot->conversation);
 }
 
 static void take_event(OneShot *shot, const Event *event)
 {
-    bool quiet = shot->options->quiet;
     if (event->kind != EVENT_PROGRESS && event->kind != EVENT_LAYERS)
         cli_progress_clear(&shot->bar);
     switch (event->kind) {
@@ -105,22 +118,23 @@ static void take_event(OneShot *shot, const Event *event)
         cli_notice("%s", event->text);
         break;
     case EVENT_MODEL:
-        memcpy(shot->model_name, event->model->name, sizeof shot->model_name);
-        if (*event->model->device_note && !quiet)
-            cli_notice("%s", event->model->device_note);
+        shot->model = *event->model;
+        break;
+    case EVENT_VIEW:
+        take_view(shot, event);
         break;
     case EVENT_TEXT:
-        print_text(shot, event);
+        take_text(shot, event);
         break;
     case EVENT_LAYERS:
-        format_layers(&shot->layers, event->layers, event->layer_count);
+        figures_format_layers(&shot->layers, event->layers, event->layer_count);
         break;
     case EVENT_TIMINGS:
         buffer_append_text(&shot->notes, event->text);
         break;
     case EVENT_TRACED:
         shot->trace_failed = event->failed;
-        if (event->failed || !quiet)
+        if (event->failed || !shot->options->quiet)
             buffer_format(&shot->notes, "tellm: %s\n", event->text);
         break;
     default:
@@ -147,70 +161,122 @@ static Event await_end(OneShot *shot)
     }
 }
 
-static void print_figures(const ReplyStats *stats)
+/* --quiet leaves these in: they say that the reply is not what it might have been. */
+static void report_limits(const OneShot *shot, Ended ended)
 {
-    fprintf(stderr, "prefill: %d tokens, %.3f s\n", stats->prompt_tokens, stats->prefill_seconds);
-    fprintf(stderr, "decode: %d tokens, %.3f s, %.1f tok/s\n", stats->tokens, stats->decode_seconds,
-            stats->tokens_per_second);
+    const Options *options = shot->options;
+    if (shot->model.remote && (options->debug || options->timings || options->trace))
+        cli_notice("layer statistics, timings and traces are unavailable from a remote server");
+    if (shot->turns_left_out)
+        cli_notice("the context is full, so the model did not see the first %d turn%s",
+                   shot->turns_left_out, shot->turns_left_out == 1 ? "" : "s");
+    if (ended == ENDED_TOKEN_LIMIT && shot->settings.max_tokens)
+        cli_notice("the reply was %s (--max-tokens %d)", ended_notice(ended),
+                   shot->settings.max_tokens);
+    else if (ended == ENDED_CONTEXT_FULL)
+        cli_notice("the reply was %s (%d tokens)", ended_notice(ended), shot->model.context);
+    else if (ended_notice(ended))
+        cli_notice("the reply was %s", ended_notice(ended));
 }
 
 static int report_end(OneShot *shot, const Event *end)
 {
     close_reasoning(shot);
     if (shot->answer_open)
-        putchar('\n');
-    fflush(stdout);
-    cli_print_filtered(stderr, buffer_text(&shot->layers), shot->layers.length, true);
-    cli_print_filtered(stderr, buffer_text(&shot->notes), shot->notes.length, true);
+        print_answer(shot, "\n", 1);
+    if (cli_interrupted())
+        return STATUS_FAILED;
     if (end->kind == EVENT_ERROR) {
         cli_notice("%s", end->text);
         return STATUS_FAILED;
     }
-    if (end->ended == ENDED_TOKEN_LIMIT || end->ended == ENDED_CONTEXT_FULL)
-        cli_notice("the reply was %s", ended_notice(end->ended));
-    if (end->ended != ENDED_STOPPED && !shot->options->quiet)
-        print_figures(&end->stats);
+    if (shot->write_failure) {
+        cli_notice("cannot write to standard output: %s", strerror(shot->write_failure));
+        return STATUS_FAILED;
+    }
+    report_limits(shot, end->ended);
+    if (!shot->options->quiet && *shot->model.device_note)
+        cli_notice("%s", shot->model.device_note);
+    if (!shot->options->quiet)
+        figures_format_reply(&shot->notes, &shot->model, &end->stats);
+    cli_print_filtered(stderr, buffer_text(&shot->layers), shot->layers.length, true);
+    cli_print_filtered(stderr, buffer_text(&shot->notes), shot->notes.length, true);
     return shot->trace_failed ? STATUS_FAILED : STATUS_OK;
 }
 
-static int load_and_reply(OneShot *shot, const char *prompt)
+static Event reply(OneShot *shot)
 {
-    worker_load(shot->worker, &shot->settings);
-    Event end = await_end(shot);
-    if (end.ended != ENDED_COMPLETE)
-        return report_end(shot, &end);
     worker_watch_layers(shot->worker, shot->options->debug);
     worker_report_timings(shot->worker, shot->options->timings);
     worker_trace(shot->worker, shot->options->trace);
-    conversation_add(&shot->conversation, AUTHOR_USER, prompt, NULL);
-    if (shot->options->raw)
-        worker_complete(shot->worker, &shot->settings, prompt);
-    else
+    if (shot->options->raw) {
+        worker_complete(shot->worker, &shot->settings, buffer_text(&shot->prompt));
+    } else {
+        profile_record(shot->profile, &shot->settings, &shot->conversation);
+        conversation_add(&shot->conversation, AUTHOR_USER, buffer_text(&shot->prompt), NULL);
         worker_reply(shot->worker, &shot->settings, &shot->conversation);
-    end = await_end(shot);
+    }
+    Event end = await_end(shot);
+    if (shot->accepted) {
+        conversation_end(&shot->conversation, end.ended, MAX(end.stats.tokens, 0),
+                         MAX(end.stats.reasoning_tokens, 0));
+        store_save(shot->store, &shot->conversation);
+    }
+    return end;
+}
+
+static bool reopen_last_chat(OneShot *shot, const Invocation *invocation, Error *error)
+{
+    shot->store = store_open(shot->options->no_save, error);
+    if (!shot->store || !store_load(shot->store, STORE_LATEST, &shot->conversation, error))
+        return error_prefix(error, "cannot continue");
+    shot->profile =
+        profile_resume(invocation->profiles, shot->options->profile ? invocation->profile : NULL,
+                       &shot->conversation, &shot->settings);
+    return true;
+}
+
+static int run(OneShot *shot, const Invocation *invocation)
+{
+    const Options *options = shot->options;
+    Error error;
+    if (options->raw && options->resume)
+        return cli_usage("--raw is no chat, so it cannot go with --continue");
+    if (options->resume && !reopen_last_chat(shot, invocation, &error))
+        return cli_fail(&error);
+    if (!*shot->settings.model && !settings_are_remote(&shot->settings))
+        return cli_usage("a reply needs a model: give -m MODEL; tellm list shows those you have");
+    if (!read_prompt(options, &shot->prompt, &error))
+        return cli_fail(&error);
+    if (!options->raw && strspn(buffer_text(&shot->prompt), " \t\n") == shot->prompt.length)
+        return cli_usage("the prompt is empty: give -p TEXT, pipe some in, or use a terminal");
+    WorkerSetup setup = {invocation->devices, invocation->families,
+                         invocation->profiles->model_folders};
+    shot->worker = worker_start(&setup, &error);
+    if (!shot->worker)
+        return cli_fail(&error);
+    shot->progress = cli_progress_begin(&shot->bar);
+    worker_load(shot->worker, &shot->settings);
+    Event end = await_end(shot);
+    if (end.ended == ENDED_COMPLETE)
+        end = reply(shot);
     return report_end(shot, &end);
 }
 
 int cli_reply(const Invocation *invocation)
 {
-    if (!*invocation->settings->model)
-        return cli_usage("a reply needs a model: give -m MODEL; tellm list shows those you have");
     OneShot shot = {.options = invocation->options,
-                    .settings = settings_copy(invocation->settings),
-                    .on_terminal = isatty(STDOUT_FILENO)};
-    WorkerSetup setup = {invocation->devices, invocation->families,
-                         invocation->profiles->model_folders};
-    Buffer prompt = {0};
-    Error error;
-    if (read_prompt(shot.options, &prompt, &error))
-        shot.worker = worker_start(&setup, &error);
-    shot.progress = cli_progress_begin(&shot.bar);
-    int status = shot.worker ? load_and_reply(&shot, buffer_text(&prompt)) : cli_fail(&error);
+                    .profile = invocation->profile,
+                    .settings = settings_copy(invocation->settings)};
+    int status = run(&shot, invocation);
+    Error warning;
+    if (!store_close(shot.store, &warning))
+        cli_notice("%s", warning.message);
     worker_stop(shot.worker);
     cli_progress_end(&shot.bar);
-    buffer_free(&prompt);
-    buffer_free(&shot.notes);
+    buffer_free(&shot.prompt);
     buffer_free(&shot.layers);
+    buffer_free(&shot.notes);
     conversation_free(&shot.conversation);
     settings_free(&shot.settings);
     return status;
