@@ -16,18 +16,34 @@
 
 enum { MAX_NAME_PART = 96, SNAPSHOT_DEPTH = 4 };
 
-bool repository_name_parse(const char *text, RepositoryName *name)
+/* What follows OWNER/REPO: nothing, :QUANT, or the rest of an address. NULL for anything else. */
+static const char *wanted_in(const char *rest, bool is_address)
 {
+    if (*rest == ':' && rest[1])
+        return rest + 1;
+    if (!*rest || strcmp(rest, "/") == 0 || (is_address && strcmp(rest, "/tree/main") == 0))
+        return "";
+    const char *file = name_after(rest, "/blob/main/");
+    file = file != rest ? file : name_after(rest, "/resolve/main/");
+    return is_address && file != rest ? file : NULL;
+}
+
+bool repository_name_parse(const char *typed, RepositoryName *name)
+{
+    const char *text =
+        name_after(name_after(name_after(typed, "https://"), "huggingface.co/"), "hf.co/");
     size_t owner = strspn(text, NAME_LETTERS);
     if (owner == 0 || owner > MAX_NAME_PART || text[owner] != '/')
         return false;
     const char *repository = text + owner + 1;
     size_t length = strspn(repository, NAME_LETTERS);
     const char *rest = repository + length;
-    if (length == 0 || length > MAX_NAME_PART || (*rest && (*rest != ':' || !rest[1])))
+    const char *wanted = wanted_in(rest, text != typed);
+    bool other_site = text != typed && text == name_after(typed, "https://");
+    if (length == 0 || length > MAX_NAME_PART || !wanted || other_site)
         return false;
     snprintf(name->id, sizeof name->id, "%.*s", (int)(rest - text), text);
-    snprintf(name->wanted, sizeof name->wanted, "%s", *rest ? rest + 1 : "");
+    snprintf(name->wanted, sizeof name->wanted, "%.*s", (int)strcspn(wanted, "?"), wanted);
     return !strchr(".-", text[0]) && !strchr(".-", repository[0]) && !strstr(name->id, "..") &&
            !strstr(name->id, "--");
 }

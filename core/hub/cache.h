@@ -8,13 +8,13 @@
 
 #include "core/hub/files.h"
 
-/* OWNER/REPO[:QUANT] */
+/* OWNER/REPO[:QUANT], or the address of a repository's page or of a GGUF file in it. */
 typedef struct {
     char id[200];
     char wanted[256]; /* "" when there is no :QUANT */
 } RepositoryName;
 
-bool repository_name_parse(const char *text, RepositoryName *name);
+bool repository_name_parse(const char *typed, RepositoryName *name);
 
 /* The caller frees these. */
 char *cache_home(void) NEVER_NULL;

@@ -6,14 +6,15 @@
 #include "core/text/utf8.h"
 
 #include <jansson.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_FAILURES = 5, MAX_WAIT_SECONDS = 60, STALL_SECONDS = 60 };
+enum { MAX_FAILURES = 5, MAX_WAIT_SECONDS = 60, USUAL_STALL_SECONDS = 60 };
 enum { MAX_PAGES = 200, MAX_FILES = 100000 };
 
-static bool is_offline(void)
+bool client_is_offline(void)
 {
     static const char *const yes[] = {"1", "on", "yes", "true"};
     const char *value = getenv("HF_HUB_OFFLINE");
@@ -47,16 +48,27 @@ static char *find_token(void)
 bool client_proceed(void *context, Error *error)
 {
     const Client *client = context;
-    return progress_report(client->progress, client->activity, client->total ? client->done : 0,
-                           client->total, error);
+    char what[sizeof client->name.id + 64];
+    snprintf(what, sizeof what, "%s %s", client->activity, client->name.id);
+    return progress_report(client->progress, what, client->done, client->total, error);
 }
 
-bool client_wait(Client *client, double seconds, Error *error)
+bool client_wait(Client *client, const char *activity, double seconds, Error *error)
 {
-    for (double end = clock_seconds() + seconds; clock_seconds() < end; poll(NULL, 0, 20))
-        if (!client_proceed(client, error))
-            return false;
-    return true;
+    const char *before = client->activity;
+    client->activity = activity;
+    bool going = true;
+    for (double end = clock_seconds() + seconds; going && clock_seconds() < end; poll(NULL, 0, 20))
+        going = client_proceed(client, error);
+    client->activity = before;
+    return going;
+}
+
+static int stall_seconds(void)
+{
+    const char *value = getenv("HF_HUB_DOWNLOAD_TIMEOUT");
+    long seconds = value ? strtol(value, NULL, 10) : 0;
+    return seconds > 0 ? (int)MIN(seconds, INT_MAX) : USUAL_STALL_SECONDS;
 }
 
 Http client_request(Client *client, const char *url)
@@ -65,7 +77,7 @@ Http client_request(Client *client, const char *url)
     bool ours = strncmp(url, client->endpoint, length) == 0 && url[length] == '/';
     return (Http){.url = url,
                   .token = ours ? client->token : NULL,
-                  .stall_seconds = STALL_SECONDS,
+                  .stall_seconds = stall_seconds(),
                   .proceed = client_proceed,
                   .context = client};
 }
@@ -96,8 +108,20 @@ static bool explain_status(const Client *client, const Http *http, Error *error)
         return error_set(error, "Hugging Face is limiting your requests: try again later%s",
                          client->token ? "" : ", or set HF_TOKEN");
     http_quote(error, words ? words : "no reason given", client->token);
-    return error_set(error, "the server answered %ld for %s (%s)", http->status, id,
-                     error->message);
+    return error_set(
+        error, "the server answered %ld for %s (%s): %s", http->status, id, error->message,
+        http->status >= 500 ? "try again later" : "check that you have access to it, and HF_TOKEN");
+}
+
+/* Hugging Face gives the time to the end of its window as in: RateLimit: "api";r=0;t=55 */
+static double pause_seconds(const Http *http, int failures)
+{
+    const char *limit = http->status == 429 ? http_header(http, "RateLimit") : NULL;
+    const char *window = limit ? strstr(limit, "t=") : NULL;
+    const char *asked = window ? window + 2 : http_header(http, "Retry-After");
+    if (asked && *asked >= '0' && *asked <= '9')
+        return strtod(asked, NULL);
+    return 0.125 * (1 << failures);
 }
 
 bool client_retry(Client *client, const Http *http, HttpResult result, int *failures, Error *error)
@@ -110,12 +134,9 @@ bool client_retry(Client *client, const Http *http, HttpResult result, int *fail
                          error->message);
     bool passing =
         result != HTTP_DONE || http->status == 408 || http->status == 429 || http->status >= 500;
-    const char *retry_after = http_header(http, "Retry-After");
-    double seconds = 0.125 * (1 << ++*failures);
-    if (retry_after)
-        seconds = strtod(retry_after, NULL);
+    double seconds = pause_seconds(http, ++*failures);
     if (passing && *failures <= MAX_FAILURES && seconds <= MAX_WAIT_SECONDS)
-        return client_wait(client, seconds, error);
+        return client_wait(client, "waiting to retry", seconds, error);
     if (result == HTTP_DONE)
         return explain_status(client, http, error);
     return error_set(error, "the download of %s keeps breaking (%s): try again to resume it",
@@ -221,10 +242,10 @@ bool client_open(Client *client, const RepositoryName *name, const Progress *pro
                        .endpoint = path_from_environment("HF_ENDPOINT", "https://huggingface.co"),
                        .token = find_token(),
                        .progress = progress,
-                       .activity = string_format("downloading %s", name->id)};
+                       .activity = "looking up"};
     for (size_t end = strlen(client->endpoint); end > 0 && client->endpoint[end - 1] == '/';)
         client->endpoint[--end] = '\0';
-    if (is_offline())
+    if (client_is_offline())
         return error_set(error, "cannot download %s while HF_HUB_OFFLINE is set", name->id);
     char *host = http_host(client->endpoint);
     if (!host)
@@ -238,5 +259,4 @@ void client_close(Client *client)
     files_free(&client->files);
     free(client->endpoint);
     free(client->token);
-    free(client->activity);
 }

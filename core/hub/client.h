@@ -14,9 +14,11 @@ typedef struct {
     FileList files;
 
     const Progress *progress;
-    char *activity;
+    const char *activity; /* the words before the repository's name: "downloading" */
     uint64_t done, total; /* the bytes that progress shows */
 } Client;
+
+bool client_is_offline(void); /* by HF_HUB_OFFLINE */
 
 /* Reads the environment and fetches the listing. Close the client whatever the result. */
 bool client_open(Client *client, const RepositoryName *name, const Progress *progress,
@@ -25,7 +27,7 @@ void client_close(Client *client);
 
 /* Reports progress; false when the user has cancelled. `client` is a Client. */
 bool client_proceed(void *client, Error *error);
-bool client_wait(Client *client, double seconds, Error *error);
+bool client_wait(Client *client, const char *activity, double seconds, Error *error);
 
 /* A request that carries the token if `url` is the endpoint's. */
 Http client_request(Client *client, const char *url);

@@ -75,12 +75,15 @@ static bool start_again(Download *download, Error *error)
 static bool resume(Download *download, Error *error)
 {
     hash_start(download);
+    Client checking = *download->client;
+    checking.activity = "checking the start of";
     char chunk[1 << 16];
     for (ssize_t length; (length = read(download->descriptor, chunk, sizeof chunk)) != 0;) {
         if (length < 0)
             return error_set(error, "cannot read %s: %s", download->partial, strerror(errno));
         hash_add(download, chunk, (size_t)length);
-        if (!client_proceed(download->client, error))
+        checking.done = download->other_bytes + MIN(download->length, download->file->size);
+        if (!client_proceed(&checking, error))
             return false;
     }
     return true;
@@ -104,8 +107,9 @@ static bool receive(const Http *http, const char *bytes, size_t length, Error *e
         return start_again(download, error) &&
                error_set(error, "the server sent more of %s than its listed size",
                          download->file->path);
+    /* Where locks do not work, two downloads then write the same bytes to the same places. */
     while (length > 0) {
-        ssize_t written = write(download->descriptor, bytes, length);
+        ssize_t written = pwrite(download->descriptor, bytes, length, (off_t)download->length);
         if (written < 0)
             return cannot_write(download, error);
         hash_add(download, bytes, (size_t)written);
@@ -171,7 +175,7 @@ static bool fetch_verified(Download *download, Error *error)
 static bool fetch_blob(Download download, const char *blob, Error *error)
 {
     download.partial = string_format("%s.incomplete", blob);
-    download.descriptor = open(download.partial, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    download.descriptor = open(download.partial, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     bool done = download.descriptor >= 0 ? fetch_verified(&download, error)
                                          : cannot_write(&download, error);
     if (done && (fsync(download.descriptor) != 0 || rename(download.partial, blob) != 0))
@@ -207,7 +211,7 @@ uint64_t client_cached_bytes(const Client *client, const ListedFile *file)
 static bool take_lock(Client *client, int lock, Error *error)
 {
     while (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        if (!client_wait(client, 0.1, error))
+        if (!client_wait(client, "waiting for another download of", 0.1, error))
             return false;
     return true;
 }

@@ -61,6 +61,11 @@ bool name_ends_with(const char *name, const char *ending)
     return length >= strlen(ending) && strcasecmp(name + length - strlen(ending), ending) == 0;
 }
 
+const char *name_after(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
+}
+
 static bool read_five_digits(const char *text, int *number)
 {
     *number = (int)strtol(text, NULL, 10);

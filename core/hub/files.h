@@ -26,6 +26,9 @@ FileList files_under(const char *folder, int depth);
 
 bool name_ends_with(const char *name, const char *ending);
 
+/* What follows `prefix` in `name`; all of `name` if it begins otherwise. */
+const char *name_after(const char *name, const char *prefix);
+
 /* What the name of a GGUF file says: in "big/Llama-3-Q4_K_M-00002-of-00003.gguf" the stem is
  * "big/Llama-3-Q4_K_M" and the quantisation "Q4_K_M". */
 typedef struct {

@@ -16,8 +16,9 @@ char *hub_resolve(const char *name, char *const *folders, const Progress *progre
 /* Brings OWNER/REPO[:QUANT] in the Hugging Face cache up to date and returns its path, which the
  * caller frees. After a failure or a cancel, the next call resumes.
  *
- * Progress is "downloading NAME", in bytes over all the files. It comes at least ten times a
- * second, also while nothing arrives, with a total of 0 until the files are known. */
+ * Progress is in bytes over all the files, with a total of 0 until they are known. Its words
+ * change ("looking up NAME", "downloading NAME") wherever a measure of speed should start afresh.
+ * It comes at least ten times a second, also while nothing arrives. */
 char *hub_pull(const char *name, const Progress *progress, Error *error);
 
 /* Names and paths come from the disk: filter them before showing them. */

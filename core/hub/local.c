@@ -71,11 +71,6 @@ static char *read_manifest(const char *store, const ListedFile *file)
     return blob;
 }
 
-static const char *skip_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : text;
-}
-
 /* Manifests are at HOST/NAMESPACE/MODEL/TAG. Like Ollama, leave the usual first two unsaid. */
 static void scan_ollama(Scan *scan, const char *store)
 {
@@ -86,8 +81,8 @@ static void scan_ollama(Scan *scan, const char *store)
         char *tag = strrchr(files.items[i].path, '/');
         if (blob && tag) {
             *tag = ':';
-            const char *name = skip_prefix(files.items[i].path, "registry.ollama.ai/");
-            add_model(scan, skip_prefix(name, "library/"), blob);
+            const char *name = name_after(files.items[i].path, "registry.ollama.ai/");
+            add_model(scan, name_after(name, "library/"), blob);
         }
         free(blob);
     }
@@ -100,6 +95,20 @@ static void scan_at(Scan *scan, void (*scan_one)(Scan *, const char *), const ch
     char *folder = path_expand(place);
     scan_one(scan, folder);
     free(folder);
+}
+
+static void scan_lm_studio(Scan *scan, const char *home)
+{
+    char *path = string_format("%s/settings.json", home);
+    json_t *settings = path_is_file(path) ? json_load_file(path, 0, NULL) : NULL;
+    const char *moved = json_string_value(json_object_get(settings, "downloadsFolder"));
+    char *usual = string_format("%s/models", home);
+    if (moved && *moved == '/')
+        scan_folder(scan, moved);
+    scan_folder(scan, usual);
+    free(usual);
+    json_decref(settings);
+    free(path);
 }
 
 static int compare_names(const void *first, const void *second)
@@ -128,8 +137,8 @@ ModelList local_scan(char *const *folders)
     }
 
     scan.source = "lmstudio";
-    scan_at(&scan, scan_folder, "~/.lmstudio/models");
-    scan_at(&scan, scan_folder, "~/.cache/lm-studio/models");
+    scan_at(&scan, scan_lm_studio, "~/.lmstudio");
+    scan_at(&scan, scan_lm_studio, "~/.cache/lm-studio");
     return scan.found;
 }
 

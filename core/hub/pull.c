@@ -67,9 +67,13 @@ static bool download_all(Client *client, const FileList *files, Error *error)
 {
     char *folder = cache_folder(&client->name);
     char *blobs = string_format("%s/blobs", folder);
-    bool done = path_make_folders(blobs, 0777, error) && check_space(client, files, blobs, error);
+    char *snapshots = string_format("%s/snapshots", folder); /* else the cache counts as corrupt */
+    bool done = path_make_folders(blobs, 0777, error) &&
+                path_make_folders(snapshots, 0777, error) &&
+                check_space(client, files, blobs, error);
     for (size_t i = 0; done && i < files->count; i++)
         done = client_download(client, &files->items[i], error);
+    free(snapshots);
     free(blobs);
     free(folder);
     return done && client_proceed(client, error);
@@ -163,6 +167,7 @@ static char *pull(Client *client, Error *error)
     bool done = is_folder ? choose_safetensors(client, &chosen, error)
                 : gguf    ? choose_gguf_parts(client, gguf->path, &chosen, error)
                           : explain_no_match(client, error);
+    client->activity = "downloading";
     done = done && download_all(client, &chosen, error) &&
            cache_publish(&client->name, client->commit, &chosen, error);
     files_free(&chosen);
@@ -182,8 +187,11 @@ char *hub_pull(const char *name, const Progress *progress, Error *error)
         error_format(error, "\"%s\" is not of the form OWNER/REPO or OWNER/REPO:QUANT", name);
         return NULL;
     }
+    char *path = client_is_offline() ? cache_find(&repository) : NULL;
+    if (path)
+        return path;
     Client client;
-    char *path = client_open(&client, &repository, progress, error) ? pull(&client, error) : NULL;
+    path = client_open(&client, &repository, progress, error) ? pull(&client, error) : NULL;
     client_close(&client);
     return path;
 }

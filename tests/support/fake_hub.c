@@ -89,7 +89,7 @@ static void serve(Exchange *exchange, void *is_storage)
         exchange_reply(exchange, 302, location, "Found", 5);
         free(location);
     } else if (fake_hub.fault && fake_hub.fault(exchange, file)) {
-        fake_hub.fault_count++;
+        return;
     } else if (file) {
         send_file(exchange, file);
     } else if (strcmp(exchange->target, "/api/models/owner/repo/revision/main") == 0) {
@@ -105,7 +105,6 @@ static void serve(Exchange *exchange, void *is_storage)
 
 void fake_hub_start(void)
 {
-    scratch_folder();
     fake_hub.storage_address = server_start(serve, &fake_hub);
     fake_hub.address = server_start(serve, NULL);
     setenv("HF_ENDPOINT", fake_hub.address, 1);
@@ -142,4 +141,17 @@ FakeFile *fake_hub_add_file(const char *path, const char *source)
     FakeFile *file = fake_hub_add(path, bytes.data, bytes.length);
     buffer_free(&bytes);
     return file;
+}
+
+void fake_hub_assert_stored(const FakeFile *file)
+{
+    char *path = string_format("%s/%s/%s", scratch_path(FAKE_REPOSITORY "/snapshots"),
+                               fake_hub.commit, file->path);
+    Buffer stored = {0};
+    Error error;
+    cr_assert(file_read(path, SIZE_MAX, &stored, &error), "%s", error.message);
+    cr_assert_eq(stored.length, file->bytes.length, "%s", path);
+    cr_assert_arr_eq(stored.data, file->bytes.data, stored.length, "%s", path);
+    buffer_free(&stored);
+    free(path);
 }

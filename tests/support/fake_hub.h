@@ -4,8 +4,6 @@
 
 #include "tests/support/server.h"
 
-#include <stdatomic.h>
-
 #define FAKE_COMMIT "0123456789abcdef0123456789abcdef01234567"
 #define FAKE_REPOSITORY ".cache/huggingface/hub/models--owner--repo" /* in the scratch folder */
 #define FAKE_SNAPSHOT FAKE_REPOSITORY "/snapshots/" FAKE_COMMIT
@@ -28,9 +26,8 @@ typedef struct {
     const char *pages_address; /* where later pages are said to be; NULL for `address` */
 
     /* Sees each request first, with the file that it asks for or NULL, and returns true if it
-     * has answered. `fault_count` is the number that it has answered before. */
+     * has answered. */
     bool (*fault)(Exchange *exchange, const FakeFile *file);
-    atomic_int fault_count;
 } FakeHub;
 
 extern FakeHub fake_hub;
@@ -42,3 +39,6 @@ void fake_hub_start(void);
 FakeFile *fake_hub_add(const char *path, const void *bytes, size_t length);
 FakeFile *fake_hub_add_text(const char *path, const char *text);
 FakeFile *fake_hub_add_file(const char *path, const char *source);
+
+/* The snapshot in the scratch folder's cache holds exactly the file's bytes. */
+void fake_hub_assert_stored(const FakeFile *file);

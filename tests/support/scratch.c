@@ -62,6 +62,7 @@ const char *scratch_folder(void)
     for (size_t i = 0; i < COUNT_OF(personal); i++)
         unsetenv(personal[i]);
     setenv("HF_HUB_OFFLINE", "1", 1);
+    setenv("no_proxy", "127.0.0.1,localhost", 1);
     setenv("OLLAMA_MODELS", "~/.ollama/models", 1);
     return folder;
 }

@@ -1,6 +1,8 @@
 /* An HTTP server on the loopback interface, in threads of the test's own process. */
 #include "tests/support/server.h"
 
+#include "tests/support/scratch.h"
+
 #include <arpa/inet.h>
 #include <criterion/criterion.h>
 #include <jansson.h>
@@ -18,7 +20,7 @@ typedef struct {
 } Server;
 
 static Server servers[8];
-static size_t server_count;
+static size_t servers_used;
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static Buffer request_log;
 
@@ -97,8 +99,9 @@ static void *accept_connections(void *argument)
 
 static Server *bind_free_port(void)
 {
-    cr_assert_lt(server_count, COUNT_OF(servers));
-    Server *server = &servers[server_count++];
+    scratch_folder(); /* for its environment, which keeps proxies out of the way */
+    cr_assert_lt(servers_used, COUNT_OF(servers));
+    Server *server = &servers[servers_used++];
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     server->socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -106,7 +109,6 @@ static Server *bind_free_port(void)
     cr_assert_eq(getsockname(server->socket, (struct sockaddr *)&address, &size), 0);
     snprintf(server->address, sizeof server->address, "http://127.0.0.1:%d",
              ntohs(address.sin_port));
-    setenv("no_proxy", "127.0.0.1", 1);
     return server;
 }
 
@@ -133,6 +135,14 @@ const char *server_log(void)
     buffer_append_text(&copy, buffer_text(&request_log));
     pthread_mutex_unlock(&log_lock);
     return buffer_text(&copy);
+}
+
+int server_count(const char *text)
+{
+    int count = 0;
+    for (const char *found = server_log(); (found = strstr(found, text)); found++)
+        count++;
+    return count;
 }
 
 const char *exchange_header(const Exchange *exchange, const char *name)

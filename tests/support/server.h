@@ -24,6 +24,9 @@ const char *server_refusing(void);
 /* The heads and bodies of all the requests so far, to any server; valid until the next call. */
 const char *server_log(void);
 
+/* How often `text` occurs in that log. */
+int server_count(const char *text);
+
 /* The value of a request header, or NULL. */
 const char *exchange_header(const Exchange *exchange, const char *name);
 
