@@ -69,7 +69,7 @@ const SettingInfo setting_table[SETTING_COUNT] = {
         .value = "N", .kind = VALUE_INT, MEMBER(max_tokens), RANGE(1, INT32_MAX), WORD("none", 0),
         .fallback = "none", .help = "the most tokens in a reply"},
     [SETTING_SEED] = {.key = "seed", .section = "sampling", .flag = "seed", .value = "N",
-        .kind = VALUE_INT64, MEMBER(seed), RANGE(0, INT64_MAX), WORD("random", -1),
+        .kind = VALUE_INT64, MEMBER(seed), RANGE(0, (double)INT64_MAX), WORD("random", -1),
         .fallback = "random", .help = "the same seed repeats a reply"},
     [SETTING_STOP] = {.key = "stop", .section = "sampling", .flag = "stop", .value = "TEXT",
         .kind = VALUE_LIST, MEMBER(stops), .fallback = "",
