@@ -23,7 +23,8 @@ const Family *family_identify(const Family *const *families, const Checkpoint *c
     bool is_gguf = checkpoint->format == CHECKPOINT_GGUF;
     if (checkpoint->catalog.count == 0) {
         error_format(error, "%s has no weights%s", checkpoint->path,
-                     is_gguf ? "; it holds only a vocabulary" : ": model.safetensors is missing");
+                     is_gguf ? "; it holds only a vocabulary"
+                             : ": model.safetensors, or the index of its shards, is missing");
         return NULL;
     }
     char architecture[ARCHITECTURE_NAME_SIZE];

@@ -5,6 +5,7 @@
 #include "core/format/quant.h"
 
 #include <stdio.h>
+#include <string.h>
 
 typedef struct {
     char text[96];
@@ -194,9 +195,14 @@ WeightId weights_rope(Network *network)
 void weights_check_all_taken(Network *network)
 {
     const Catalog *catalog = &network->checkpoint->catalog;
-    for (size_t i = 0; is_gguf(network) && i < catalog->count; i++)
-        if (!network->taken[i])
+    for (size_t i = 0; i < catalog->count; i++) {
+        /* transformers, too, passes over old RoPE tables and heads that were added for training. */
+        const char *name = catalog->entries[i].name;
+        bool matters = is_gguf(network) ||
+                       (strstr(name, "model.layers.") == name && !strstr(name, "rotary_emb"));
+        if (matters && !network->taken[i])
             graph_fail(&network->graph,
                        "%s: tensor %s has no place in this family, so the variant is not supported",
-                       network->checkpoint->path, catalog->entries[i].name);
+                       network->checkpoint->path, name);
+    }
 }

@@ -18,5 +18,5 @@ WeightId weights_experts(Network *network, Purpose purpose, int rows, int column
 /* The table of RoPE frequencies, with a GGUF's divisors applied. */
 WeightId weights_rope(Network *network);
 
-/* Fails if a GGUF has a tensor that was not taken: to ignore it would run the model wrongly. */
+/* Fails if a tensor of the model was not taken: to ignore it would run the model wrongly. */
 void weights_check_all_taken(Network *network);

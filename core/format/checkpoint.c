@@ -4,6 +4,7 @@
 #include "core/base/file.h"
 #include "core/format/safetensors.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -19,14 +20,16 @@ static const struct {
 } impostors[] = {
     {"version https://git-lfs", "a Git LFS pointer and not the model; run 'git lfs pull'"},
     {"<", "a web page and not a model; download the file itself, as 'tellm pull' does"},
-    {"{", "JSON and not a model; give a GGUF file or the model's folder"},
     {"PK\3\4", "a zip archive or a PyTorch pickle; get the model as GGUF or safetensors"},
     {"tjgg", "in the old GGML format; get the model as GGUF"},
     {"lmgg", "in the old GGML format; get the model as GGUF"},
 };
 
-static const char *identify_impostor(const char *bytes, size_t size)
+/* NULL when it is none of them. */
+static const char *identify_impostor(const Storage *file)
 {
+    const char *bytes = (const char *)storage_data(file);
+    size_t size = storage_size(file);
     if (size == 0)
         return "empty; download it again";
     size_t blank = 0;
@@ -37,7 +40,7 @@ static const char *identify_impostor(const char *bytes, size_t size)
         if (size - blank >= length && memcmp(bytes + blank, impostors[i].start, length) == 0)
             return impostors[i].verdict;
     }
-    return "neither a GGUF nor a safetensors file";
+    return NULL;
 }
 
 /* Adds a file's tensors. A GGUF's metadata goes to `gguf`, which the caller frees. */
@@ -52,9 +55,12 @@ static bool add_file(Checkpoint *checkpoint, const char *path, Gguf *gguf, Error
         added = gguf_parse(gguf, file, &checkpoint->catalog, error);
     else if (gguf_has_magic(file) || safetensors_has_magic(file))
         added = safetensors_parse(file, &checkpoint->catalog, error);
+    else if (identify_impostor(file))
+        error_format(error, "the file is %s", identify_impostor(file));
+    else if (storage_data(file)[0] == '{')
+        error_format(error, "the file is JSON and not a model; give a GGUF or the model's folder");
     else
-        error_format(error, "the file is %s",
-                     identify_impostor((const char *)storage_data(file), storage_size(file)));
+        error_format(error, "the file is neither GGUF nor safetensors");
     storage_release(file);
     return added || error_prefix(error, "%s", path);
 }
@@ -183,8 +189,12 @@ static bool open_file(Checkpoint *checkpoint, Error *error)
     checkpoint->folder = string_copy(dirname(copy));
     free(copy);
     const char *slash = strrchr(checkpoint->path, '/');
-    if (!strstr(slash ? slash : checkpoint->path, "-of-") || !has_file(checkpoint, SHARD_INDEX))
+    if (!strstr(slash ? slash : checkpoint->path, "-of-0") ||
+        strstr(checkpoint->path, "-of-00001."))
         return true;
+    if (!has_file(checkpoint, SHARD_INDEX))
+        return error_set(error, "%s is one shard of a model, and " SHARD_INDEX " is missing",
+                         checkpoint->path);
     catalog_free(&checkpoint->catalog);
     checkpoint->file_bytes = 0;
     return add_shards(checkpoint, error);
@@ -225,20 +235,28 @@ char *checkpoint_file(const Checkpoint *checkpoint, const char *name)
     return NULL;
 }
 
-static json_t *parse_object(const Buffer *text, Error *error)
+static json_t *parse_object(const Storage *file, size_t limit, Error *error)
 {
-    const char *start = buffer_text(text);
-    size_t mark = strncmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    const char *start = (const char *)storage_data(file);
+    size_t size = storage_size(file);
+    if (size > limit) {
+        error_format(error, "it is larger than the limit of %zu MiB", limit >> 20);
+        return NULL;
+    }
+    size_t mark = size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
     /* Tokenizer files hold integers, such as model_max_length, that fit no integer type. */
-    json_t *json = json_loadb(start + mark, text->length - mark,
-                              JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
+    errno = 0;
+    json_t *json =
+        json_loadb(start + mark, size - mark, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
     if (json_is_object(json))
         return json;
     if (json)
         error_format(error, "it should hold a JSON object");
-    else if (text->length == 0 || start[0] == '<' || strncmp(start, "version ", 8) == 0)
-        error_format(error, "the file is %s", identify_impostor(start, text->length));
+    else if (errno == ENOMEM)
+        error_format(error, "there is not enough memory to read it");
+    else if (identify_impostor(file))
+        error_format(error, "the file is %s", identify_impostor(file));
     else
         error_format(error, "line %d: %s", problem.line, problem.text);
     json_decref(json);
@@ -251,13 +269,13 @@ bool checkpoint_json(const Checkpoint *checkpoint, const char *name, json_t **js
     char *path = checkpoint_file(checkpoint, name);
     if (!path)
         return true;
-    Buffer text = {0};
-    if (file_read(path, CHECKPOINT_MAX_JSON_BYTES, &text, error)) {
-        *json = parse_object(&text, error);
-        if (!*json)
-            error_format_prefix(error, "%s", path);
-    }
-    buffer_free(&text);
+    size_t limit = strcmp(name, "tokenizer.json") == 0 ? CHECKPOINT_MAX_TOKENIZER_BYTES
+                                                       : CHECKPOINT_MAX_JSON_BYTES;
+    Storage *file = storage_map(path, error);
+    *json = file ? parse_object(file, limit, error) : NULL;
+    if (file && !*json)
+        error_format_prefix(error, "%s", path);
+    storage_release(file);
     free(path);
     return *json != NULL;
 }

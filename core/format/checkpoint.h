@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-enum { CHECKPOINT_MAX_JSON_BYTES = 64 << 20 };
+enum { CHECKPOINT_MAX_JSON_BYTES = 8 << 20, CHECKPOINT_MAX_TOKENIZER_BYTES = 64 << 20 };
 
 typedef enum { CHECKPOINT_GGUF, CHECKPOINT_SAFETENSORS } CheckpointFormat;
 

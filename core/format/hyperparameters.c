@@ -109,7 +109,9 @@ static void read_sizes(Source *source, const ConfigRules *rules, Hyperparameters
                                  source->json ? rules->epsilon : REQUIRED, 0, 1);
     if (source->json) {
         model->vocabulary = whole(source, NULL, "vocab_size", REQUIRED, 1, MAX_VOCABULARY);
-        model->tied = flag(source, NULL, "tie_word_embeddings", false);
+        /* As in transformers, a stored output matrix wins over the flag. */
+        model->tied = flag(source, NULL, "tie_word_embeddings", false) &&
+                      !catalog_find(&source->checkpoint->catalog, "lm_head.weight");
     } else {
         model->vocabulary = tensor_height(source, "token_embd.weight", 1);
         model->tied = !catalog_find(&source->checkpoint->catalog, "output.weight");
@@ -141,6 +143,8 @@ static RopeKind read_rope_kind(Source *source)
     if (json)
         name = (GgufString){json_is_string(json) ? json_string_value(json) : "",
                             json_string_length(json)};
+    if (!name.data && find_json(source->json, "factor"))
+        fail(source, "rope_type is missing beside the scaling factor");
     if (!name.data)
         return source->json ? ROPE_PLAIN : ROPE_LINEAR;
     /* A GGUF holds llama3 scaling as a tensor. */
@@ -215,6 +219,8 @@ static void read_rope(Source *source, const ConfigRules *rules, Hyperparameters 
     double share = real(source, NULL, "partial_rotary_factor", 1, 0, 1);
 
     const json_t *inner = find_json(config, "rope_scaling");
+    if (inner && !json_is_object(inner))
+        fail(source, "rope_scaling should be an object or null");
     inner = json_object_size(inner) > 0 ? inner : find_json(config, "rope_parameters");
     if (find_json(inner, "full_attention") || find_json(inner, "sliding_attention"))
         fail(source, "rope_parameters that differ between layers are not supported");

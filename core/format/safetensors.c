@@ -2,6 +2,7 @@
  * from. Each entry is "name": {"dtype": "F16", "shape": [2, 3], "data_offsets": [begin, end]}. */
 #include "core/format/safetensors.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -69,8 +70,11 @@ bool safetensors_parse(Storage *file, Catalog *catalog, Error *error)
                          storage_size(file));
 
     json_error_t problem;
+    errno = 0;
     json_t *header = json_loadb((const char *)storage_data(file) + LENGTH_BYTES, length,
                                 JSON_REJECT_DUPLICATES, &problem);
+    if (!header && errno == ENOMEM)
+        return error_set(error, "there is not enough memory to read its header");
     if (!header)
         return error_set(error, "its header is damaged: %s", problem.text);
     bool parsed = true;

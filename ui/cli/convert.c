@@ -5,6 +5,8 @@
 #include "ui/cli/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -22,15 +24,31 @@ static bool cannot_write(const char *path, Error *error)
     return error_set(error, "cannot write %s: %s", path, strerror(errno));
 }
 
+/* A file with no name leaves nothing behind even after kill -9, but not every file system has
+ * such files. `link` gets the path by which to name it, or stays empty. */
+static FILE *open_partial(char link[32])
+{
+    char *copy = string_copy(partial_path);
+    int descriptor = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    free(copy);
+    if (descriptor < 0)
+        return fopen(partial_path, "wbxe");
+    snprintf(link, 32, "/proc/self/fd/%d", descriptor);
+    return fdopen(descriptor, "wb");
+}
+
 static bool write_file(const Checkpoint *checkpoint, ConvertOptions options, const char *target,
                        const Progress *progress, ConvertResult *result, Error *error)
 {
-    FILE *output = fopen(partial_path, "wbxe");
+    char link[32] = "";
+    FILE *output = open_partial(link);
     if (!output)
         return cannot_write(target, error);
     cli_on_bus_error(remove_partial);
     bool done = convert_model(checkpoint, options, output, progress, result, error);
     if (done && (fflush(output) != 0 || fsync(fileno(output)) != 0))
+        done = cannot_write(target, error);
+    if (done && *link && linkat(AT_FDCWD, link, AT_FDCWD, partial_path, AT_SYMLINK_FOLLOW) != 0)
         done = cannot_write(target, error);
     if (fclose(output) != 0 && done)
         done = cannot_write(target, error);
@@ -46,8 +64,9 @@ static bool convert(const Invocation *invocation, ConvertOptions options, const 
                     ConvertResult *result, Error *error)
 {
     const char *target = invocation->options->arguments[1];
+    /* An empty file, as mktemp leaves, holds nothing to lose. */
     struct stat status;
-    if (lstat(target, &status) == 0)
+    if (lstat(target, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > 0))
         return error_set(error, "%s already exists; remove it or choose another name", target);
     char *path = hub_resolve(invocation->options->arguments[0], invocation->profiles->model_folders,
                              progress, error);
@@ -66,7 +85,8 @@ int cli_convert(const Invocation *invocation)
     if (!given->type)
         return cli_usage("convert needs --type: f32, f16, bf16, q8_0, q6_k or q4_k");
     const char *target = given->arguments[1];
-    char *name = string_copy(basename(target));
+    const char *slash = strrchr(target, '/');
+    char *name = string_copy(slash ? slash + 1 : target);
     char *extension = strrchr(name, '.');
     if (extension)
         *extension = '\0';
