@@ -1,4 +1,5 @@
 /* The tuned CPU device: opening it, and preparing a plan to run. */
+#include "core/graph/node.h"
 #include "cpu/cpu.h"
 #include "cpu/machine.h"
 #include "cpu/program.h"
@@ -165,6 +166,8 @@ static void name_kernel(const Program *program, int index, int samples, char *na
     } else if (node->op == OP_ATTENTION || node->op == OP_CACHE_WRITE) {
         snprintf(name, size, "%s %s cache", kernels->name,
                  type_info[program->plan->limits.cache_type].name);
+    } else if (node->op == OP_VIEW) {
+        snprintf(name, size, "%s", node_is_alias(graph, node) ? "alias" : "gather");
     } else if (node->op == OP_EMBED || node->op == OP_SELECT || node->op == OP_CONSTANT) {
         snprintf(name, size, "copy");
     } else {

@@ -85,8 +85,9 @@ bool host_embed(const Plan *plan, const Step *step, const Node *node, Error *err
     for (size_t row = 0; row < matrix_count(output) / width; row++) {
         double index = indexes.data ? (double)indexes.data[row] : (double)step->tokens[row];
         if (!(index >= 0 && index < (double)tensor_rows(table)) || index != floor(index))
-            return error_set(error, "node %s: expected a whole number from 0 to %lld, found %g",
-                             node->name, (long long)tensor_rows(table) - 1, index);
+            return error_set(error,
+                             "line %d: node '%s': expected a whole number from 0 to %lld, found %g",
+                             node->line, node->name, (long long)tensor_rows(table) - 1, index);
         const uint8_t *blocks = table->data + (size_t)index * type_bytes(table->type, width);
         quant_decode(table->type, blocks, output.data + row * width, width);
     }
@@ -108,6 +109,20 @@ void host_select(const Plan *plan, const Step *step, const Node *node)
     if (output.rows > 0)
         memcpy(output.data, matrix_row(input, input.rows - output.rows),
                matrix_count(output) * sizeof(float));
+}
+
+void host_view(const Plan *plan, const Step *step, const Node *node)
+{
+    Matrix input = host_value(plan, step, node->inputs[0]);
+    Matrix output = host_value(plan, step, node->outputs[0]);
+    int input_height = plan->graph.values[node->inputs[0]].height;
+    int output_height = plan->graph.values[node->outputs[0]].height;
+    Tensor seen = node->view.layout;
+    for (int sample = 0; output.data != input.data && sample * output_height < output.rows;
+         sample++) {
+        seen.data = (uint8_t *)matrix_row(input, sample * input_height) + node->view.offset;
+        tensor_pack(&seen, matrix_row(output, sample * output_height));
+    }
 }
 
 void host_copy_input(const Plan *plan, const Step *step)

@@ -56,6 +56,7 @@ void host_choose_experts(const Experts *experts, float *probabilities, int *chos
 bool host_embed(const Plan *plan, const Step *step, const Node *node, Error *error);
 void host_constant(const Plan *plan, const Step *step, const Node *node);
 void host_select(const Plan *plan, const Step *step, const Node *node);
+void host_view(const Plan *plan, const Step *step, const Node *node);
 
 void host_copy_input(const Plan *plan, const Step *step);
 void host_copy_output(const Plan *plan, const Step *step);

@@ -294,6 +294,9 @@ static bool run_node(const Call *call, Error *error)
         for (int row = 0; row < output.rows; row++)
             mix_experts(call, row);
         break;
+    case OP_VIEW:
+        host_view(call->plan, call->step, node);
+        break;
     case OP_CONSTANT:
         host_constant(call->plan, call->step, node);
         break;

@@ -57,6 +57,9 @@ static bool compute(const Run *run, Error *error)
     case OP_SELECT:
         host_select(run->plan, run->step, node);
         break;
+    case OP_VIEW:
+        host_view(run->plan, run->step, node);
+        break;
     case OP_LINEAR:
         linear_node(run);
         break;

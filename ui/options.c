@@ -58,6 +58,8 @@ static const OptionInfo option_table[] = {
     {.flag = "schedule", .modes = IN(RUN) | IN(PLAN), MEMBER(schedule), .kind = VALUE_CHOICE,
         .value = "ORDER", .choices = WORDS("sequential", "parallel"), .fallback = "sequential",
         .help = "whether independent branches run at once"},
+    {.flag = "batch", .modes = IN(RUN) | IN(PLAN), NUMBER(batch, 1, 1 << 20),
+        .help = "the most samples of a graph file in one step, 512 by default"},
     {.flag = "no-fuse", .modes = IN(RUN) | IN(PLAN), SWITCH(no_fuse),
         .help = "keep every node apart"},
     {.flag = "timings", .modes = IN(CHAT) | IN(RUN), SWITCH(timings),

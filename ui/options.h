@@ -46,6 +46,7 @@ typedef struct {
     const char *logits;
     const char *type;     /* convert: one of the row's choices */
     const char *schedule; /* run and plan: sequential or parallel */
+    int batch;            /* 0 when not given */
     bool no_fuse;
 } Options;
 

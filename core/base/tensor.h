@@ -37,6 +37,22 @@ int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 bool tensor_is_contiguous(const Tensor *tensor);
 
+/* These change the view and never the bytes. They fail, leaving it alone, on an axis or a range
+ * that it does not have, or where a quantised block would be cut. A view with no data keeps none.
+ * Only a contiguous view can be reshaped. */
+bool tensor_reshape(Tensor *tensor, int rank, const int64_t *shape, Error *error);
+bool tensor_slice(Tensor *tensor, int axis, int64_t start, int64_t end, Error *error);
+bool tensor_transpose(Tensor *tensor, int first_axis, int second_axis, Error *error);
+
+/* Copies what the view sees into tensor_bytes() contiguous bytes. */
+void tensor_pack(const Tensor *tensor, void *packed);
+
+/* "[2, 784]", for messages. */
+typedef struct {
+    char text[96];
+} ShapeText;
+ShapeText shape_text(int rank, const int64_t *shape);
+
 /* A tensor seen as a matrix: the last axis is the columns, and all others are the rows. */
 static inline int64_t tensor_columns(const Tensor *tensor)
 {

@@ -22,6 +22,7 @@ const char *op_name(Op op)
         [OP_EXPERTS] = "experts",
         [OP_SELECT] = "select",
         [OP_CONSTANT] = "constant",
+        [OP_VIEW] = "view",
     };
     return (unsigned)op < OP_COUNT ? names[op] : "unknown";
 }
@@ -98,10 +99,15 @@ int node_output_count(const Node *node)
     return node->op == OP_LINEAR && !node->activation ? node->part_count : 1;
 }
 
+bool node_is_alias(const Graph *graph, const Node *node)
+{
+    Value input = graph->values[node->inputs[0]];
+    return node->op == OP_VIEW && tensor_is_contiguous(&node->view.layout) &&
+           tensor_count(&node->view.layout) == (int64_t)input.height * input.width;
+}
+
 bool node_blame(const Node *node, Error *error)
 {
-    if (node->line)
-        return error_prefix(error, "line %d: node '%s'", node->line, node->name);
     if (node->layer >= 0)
         return error_prefix(error, "layer %d: node '%s'", node->layer, node->name);
     return error_prefix(error, "node '%s'", node->name);

@@ -44,6 +44,9 @@ typedef enum {
     OP_SELECT,
     /* No input: every sample of outputs[0] is a copy of `weight` (F32). */
     OP_CONSTANT,
+    /* What `view` sees of each sample of inputs[0], packed. When that is the whole sample in its
+     * own order, the planner gives both values one place and there is nothing to do. */
+    OP_VIEW,
     OP_COUNT
 } Op;
 
@@ -84,6 +87,11 @@ typedef struct {
     WeightId down;
 } Experts;
 
+typedef struct {
+    Tensor layout; /* F32, with no data */
+    size_t offset; /* in bytes, from the start of the sample */
+} View;
+
 typedef enum { STAGE_OTHER, STAGE_ATTENTION, STAGE_FEED_FORWARD } Stage;
 
 typedef struct {
@@ -108,6 +116,7 @@ typedef struct {
     Norm key_norm;
     int window; /* position p sees k when 0 <= p - k < window; 0 for no limit */
     Experts experts;
+    View view;
 } Node;
 
 typedef struct {

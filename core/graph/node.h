@@ -19,9 +19,12 @@ int node_weights(Node *node, WeightField fields[NODE_MAX_WEIGHT_FIELDS]);
 
 int node_output_count(const Node *node);
 
+/* Whether it only gives another shape to the same bytes. */
+bool node_is_alias(const Graph *graph, const Node *node);
+
 /* Checks a node against the values and weights that it names, and gives the shapes of its
  * outputs. The message names the node, and what was expected and found. */
 bool node_infer(const Graph *graph, const Node *node, Value outputs[NODE_MAX_PARTS], Error *error);
 
-/* Puts the node's line or layer and its name before the message, and returns false. */
+/* Puts the node's layer and its name before the message, and returns false. */
 bool node_blame(const Node *node, Error *error);

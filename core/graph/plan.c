@@ -91,6 +91,15 @@ static Lifetime *find_lifetimes(const Plan *plan)
             lives[node->outputs[i]].first_wave = lives[node->outputs[i]].last_wave = wave;
     }
     lives[graph->output].last_wave = INT_MAX;
+    /* An alias takes no room, and keeps what it stands for alive. */
+    for (int index = graph->node_count - 1; index >= 0; index--) {
+        const Node *node = &graph->nodes[index];
+        if (!node_is_alias(graph, node))
+            continue;
+        Lifetime *owner = &lives[node->inputs[0]];
+        owner->last_wave = MAX(owner->last_wave, lives[node->outputs[0]].last_wave);
+        lives[node->outputs[0]].bytes = 0;
+    }
     return lives;
 }
 
@@ -131,6 +140,11 @@ static void place_values(Plan *plan)
         plan->unshared_bytes += lives[i].bytes;
     }
     free(lives);
+    for (int index = 0; index < plan->graph.node_count; index++) {
+        const Node *node = &plan->graph.nodes[index];
+        if (node_is_alias(&plan->graph, node))
+            plan->offsets[node->outputs[0]] = plan->offsets[node->inputs[0]];
+    }
 }
 
 static bool check_limits(const Plan *plan, Error *error)

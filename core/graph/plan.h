@@ -25,8 +25,9 @@ typedef struct {
 } Plan;
 
 /* Checks the graph and takes it over, even on failure: it is left empty. A parallel schedule
- * reorders the nodes. A node's outputs never share memory with its inputs or its residual, and
- * the graph's output lives to the end. plan_free takes a zeroed or failed plan too. */
+ * reorders the nodes. A node's outputs never share memory with its inputs or its residual, unless
+ * it is an alias (see OP_VIEW), and the graph's output lives to the end. plan_free takes a zeroed
+ * or failed plan too. */
 bool plan_create(Plan *plan, Graph *graph, PlanLimits limits, Error *error);
 void plan_free(Plan *plan);
 

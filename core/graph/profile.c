@@ -72,16 +72,17 @@ NodeCost node_cost(const Plan *plan, int index, const Step *step)
     const Node *node = &graph->nodes[index];
     double rows = rows_in_step(graph, node->outputs[0] ? node->outputs[0] : node->inputs[0], step);
     NodeCost cost = {0};
-    if (rows == 0)
+    if (rows == 0 || node_is_alias(graph, node))
         return cost;
 
     double written = 0;
     for (int i = 0; i < node_output_count(node); i++)
         written += floats_in_step(graph, node->outputs[i], step);
+    bool picks = node->op == OP_SELECT || node->op == OP_VIEW;
     double read = 0;
     ValueId reads[NODE_MAX_READS];
     for (int i = 0, count = node_reads(node, reads); i < count; i++)
-        read += node->op == OP_SELECT ? written : floats_in_step(graph, reads[i], step);
+        read += picks ? written : floats_in_step(graph, reads[i], step);
 
     add_weights(&cost, graph, *node, rows);
     cost.bytes = cost.weight_bytes + (read + written) * sizeof(float);

@@ -246,6 +246,19 @@ static bool infer_select(const Rule *rule)
     return !rule->in[0].selected || error_set(rule->error, "expected every sample, found selected");
 }
 
+static bool infer_view(const Rule *rule)
+{
+    const Tensor *layout = &rule->node->view.layout;
+    int64_t end = (int64_t)(rule->node->view.offset + sizeof(float));
+    for (int axis = 0; axis < layout->rank; axis++)
+        end += (layout->shape[axis] - 1) * layout->stride[axis];
+    int64_t bytes = (int64_t)sizeof(float) * rule->in[0].height * rule->in[0].width;
+    if (layout->rank < 1 || end > bytes)
+        return error_set(rule->error, "expected a view within %" PRId64 " bytes, found %" PRId64,
+                         bytes, end);
+    return set_shape(rule, 0, tensor_rows(layout), tensor_columns(layout));
+}
+
 static const struct {
     int inputs;
     bool (*infer)(const Rule *rule); /* NULL when any shape passes through */
@@ -264,6 +277,7 @@ static const struct {
     [OP_EXPERTS] = {1, infer_experts},
     [OP_SELECT] = {1, infer_select},
     [OP_CONSTANT] = {0, infer_constant},
+    [OP_VIEW] = {1, infer_view},
 };
 
 static bool read_inputs(Rule *rule)
