@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 static _Thread_local Allocations allocations;
 
@@ -65,23 +64,80 @@ void *array_reserve(void *items, size_t *capacity, size_t needed, size_t size)
     return memory_resize(items, *capacity, size);
 }
 
+typedef struct {
+    const char *marker; /* what precedes the group's path in /proc/self/cgroup */
+    const char *mount;
+    const char *limit;
+    const char *used; /* not cached file pages, which the kernel gives back */
+} CgroupVersion;
+
+/* A group is held to the limits of all those above it. */
+static size_t room_in_groups(const char *root, const CgroupVersion *version, const char *group)
+{
+    size_t room = SIZE_MAX;
+    for (int length = (int)strcspn(group, "\n"); length >= 0; length--) {
+        if (!strchr("/\n", group[length]))
+            continue;
+        char *limits =
+            string_format("%s%s%.*s/%s", root, version->mount, length, group, version->limit);
+        char *uses = string_format("%s%s%.*s/memory.stat", root, version->mount, length, group);
+        long long limit = 0;
+        long long used = 0;
+        if (file_read_number(limits, "", &limit)) {
+            file_read_number(uses, version->used, &used);
+            room = MIN(room, (size_t)MAX(limit - used, 0));
+        }
+        free(limits);
+        free(uses);
+    }
+    return room;
+}
+
+size_t memory_cgroup_room(const char *root)
+{
+    static const CgroupVersion versions[] = {
+        {"0::", "/sys/fs/cgroup", "memory.max", "anon "},
+        {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "}};
+    char *path = string_format("%s/proc/self/cgroup", root);
+    Buffer groups = {0};
+    Error ignored;
+    file_read(path, 1 << 20, &groups, &ignored);
+    size_t room = SIZE_MAX;
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
+        const char *line = strstr(buffer_text(&groups), versions[i].marker);
+        const char *group = line ? line + strlen(versions[i].marker) : "";
+        size_t left = room_in_groups(root, &versions[i], group);
+        room = MIN(room, left);
+    }
+    buffer_free(&groups);
+    free(path);
+    return room;
+}
+
+/* `label` is the line of /proc/self/status that says how much of the limit is in use. */
+static size_t room_under_limit(int resource, const char *label, size_t extra)
+{
+    struct rlimit limit;
+    long long kibibytes = 0;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
+        !file_read_number("/proc/self/status", label, &kibibytes))
+        return SIZE_MAX;
+    return limit.rlim_cur - MIN(limit.rlim_cur, (size_t)kibibytes * 1024) + extra;
+}
+
+size_t memory_available_with(size_t mapped)
+{
+    long long kibibytes = 0;
+    bool known = file_read_number("/proc/meminfo", "MemAvailable:", &kibibytes);
+    size_t rooms[] = {memory_cgroup_room(""), room_under_limit(RLIMIT_AS, "VmSize:", mapped),
+                      room_under_limit(RLIMIT_DATA, "VmData:", mapped)};
+    size_t available = known ? (size_t)kibibytes * 1024 : SIZE_MAX;
+    for (size_t i = 0; i < COUNT_OF(rooms); i++)
+        available = MIN(available, rooms[i]);
+    return available;
+}
+
 size_t memory_available(void)
 {
-    size_t available = SIZE_MAX;
-    long long number = 0;
-    if (file_read_number("/proc/meminfo", "MemAvailable:", &number))
-        available = (size_t)number * 1024;
-    if (file_read_number("/sys/fs/cgroup/memory.max", "", &number)) {
-        /* Cached file pages count as used there, but the kernel gives them back. */
-        long long used = 0;
-        file_read_number("/sys/fs/cgroup/memory.stat", "anon ", &used);
-        available = MIN(available, (size_t)MAX(number - used, 0));
-    }
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
-        file_read_number("/proc/self/statm", "", &number)) {
-        size_t mapped = (size_t)number * (size_t)sysconf(_SC_PAGESIZE);
-        available = MIN(available, limit.rlim_cur > mapped ? limit.rlim_cur - mapped : 0);
-    }
-    return available;
+    return memory_available_with(0);
 }

@@ -35,6 +35,13 @@ void memory_count(size_t bytes);
 /* Bytes that this process could still take: free memory, within its cgroup and its limits. */
 size_t memory_available(void);
 
+/* The same, for a need of which `mapped` bytes are files that are mapped already: they take
+ * memory once they are read, but no more of the process's limits. */
+size_t memory_available_with(size_t mapped);
+
+/* What the process's control groups leave it, by the /proc and /sys under `root`. */
+size_t memory_cgroup_room(const char *root);
+
 static inline size_t divide_up(size_t value, size_t step)
 {
     return (value + step - 1) / step;

@@ -1,5 +1,4 @@
-/* Making a decoder: choosing devices, splitting the layers, and checking memory before taking it.
- */
+/* Making a decoder: choosing devices, splitting layers, and checking memory before taking it. */
 #include "core/engine/decoder.h"
 
 #include "core/graph/passes.h"
@@ -126,6 +125,8 @@ static bool plan_part(Part *part, Graph *graph, const DecoderOptions *options, i
     if (!plan_create(&part->plan, graph, limits, error))
         return false;
     part->workspace_bytes = part->device->workspace_bytes(part->processor, &part->plan);
+    if (!part->device->copies_weights)
+        part->info.free_bytes = memory_available_with(weight_bytes(part));
     return true;
 }
 
