@@ -1,15 +1,17 @@
 /* Sampling. With top-k or greedy, the only work on the whole vocabulary is one comparing pass. */
 #include "core/engine/sampler.h"
 
+#include "core/base/half.h"
 #include "core/base/memory.h"
 
 #include <float.h>
 #include <math.h>
 
-enum { CHUNK = 64 };
+/* A band is a 32nd of a power of two, and there are enough to reach what is negligible. */
+enum { CHUNK = 64, BAND_SHIFT = 18, BANDS = 34 * 32 };
 
-/* A token this far below the best has under 1e-13 of its probability. */
-#define NEGLIGIBLE_EXPONENT (-30.0f)
+/* A token this far below the best has under 1e-10 of its probability. */
+#define NEGLIGIBLE_EXPONENT (-23.1f)
 
 typedef struct {
     float value; /* a logit, and later a probability that is not normalised */
@@ -122,12 +124,19 @@ static bool select_best(Sampler *sampler, const float *logits, int size)
     return true;
 }
 
-static int select_all(Sampler *sampler, const float *logits)
+/* Leaves every candidate above `bar`, in the order of their ids. */
+static int select_above(Sampler *sampler, const float *logits, float bar)
 {
     int count = 0;
-    for (int id = 0; id < sampler->vocabulary; id++)
-        if (!sampler->banned[id])
-            sampler->candidates[count++] = (Candidate){logits[id], id};
+    for (int start = 0; start < sampler->vocabulary; start += CHUNK) {
+        int end = MIN(start + CHUNK, sampler->vocabulary);
+        if (end - start == CHUNK && can_skip(logits + start, bar))
+            continue;
+        for (int id = start; id < end; id++) {
+            sampler->candidates[count] = (Candidate){logits[id], id};
+            count += (logits[id] > bar) & !sampler->banned[id];
+        }
+    }
     return count;
 }
 
@@ -161,17 +170,41 @@ static int keep_at_least(Candidate *candidates, int count, double floor)
     return kept;
 }
 
+/* Weights are at most 1. Their top bits order them into bands, the heaviest first. */
+static int band_of(float weight)
+{
+    return (int)MIN((float_to_bits(1) - float_to_bits(weight)) >> BAND_SHIFT, BANDS - 1);
+}
+
+/* Only the band in which the nucleus ends has to be sorted. */
 static int keep_nucleus(Candidate *candidates, int count, double top_p)
 {
-    double total = total_weight(candidates, count);
-    /* Those below this floor together weigh less than what is cut, so they need no sorting. */
-    count = keep_at_least(candidates, count, (1 - top_p) * total / count);
-    qsort(candidates, count, sizeof *candidates, compare_best_first);
-    int kept = 1;
-    double sum = candidates[0].value;
-    while (kept < count && sum < top_p * total)
-        sum += candidates[kept++].value;
-    return kept;
+    double bands[BANDS] = {0};
+    double total = 0;
+    for (int i = 0; i < count; i++) {
+        bands[band_of(candidates[i].value)] += candidates[i].value;
+        total += candidates[i].value;
+    }
+    double missing = top_p * total;
+    int last = 0;
+    while (last + 1 < BANDS && bands[last] < missing)
+        missing -= bands[last++];
+
+    int sure = 0;
+    int end = 0;
+    for (int i = 0; i < count; i++) {
+        Candidate candidate = candidates[i];
+        int band = band_of(candidate.value);
+        if (band > last)
+            continue;
+        candidates[end++] = band < last ? candidates[sure] : candidate;
+        if (band < last)
+            candidates[sure++] = candidate;
+    }
+    qsort(candidates + sure, end - sure, sizeof *candidates, compare_best_first);
+    while (sure < end && (missing > 0 || !sure))
+        missing -= candidates[sure++].value;
+    return sure;
 }
 
 int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, int count,
@@ -194,8 +227,10 @@ int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, in
         return candidates[0].id;
 
     float best = candidates[0].value;
-    if (!limited)
-        size = select_all(sampler, logits);
+    if (!limited) {
+        float bar = best + NEGLIGIBLE_EXPONENT * sampling->temperature;
+        size = select_above(sampler, logits, MIN(bar, nextafterf(best, -INFINITY)));
+    }
     size = weigh(candidates, size, best, sampling->temperature);
     if (sampling->top_p < 1)
         size = keep_nucleus(candidates, size, sampling->top_p);

@@ -8,9 +8,8 @@
 enum { PENALTY_WINDOW = 64 };
 
 #define NON_FINITE_LOGITS                                                                          \
-    "the model gave non-finite logits (NaN or infinity), so its file may be damaged; --debug "     \
-    "shows "                                                                                       \
-    "the layer where they start"
+    "the model gave non-finite logits (NaN or infinity), so its file may be damaged; "             \
+    "--debug shows the layer where they start"
 
 typedef struct {
     float temperature; /* 0 or less: greedy */
