@@ -5,8 +5,9 @@
 #include "core/engine/cache.h"
 #include "core/graph/profile.h"
 
-/* The rows of logits that speculation needs. */
-enum { DECODER_OUTPUTS = 16 };
+/* The rows of logits that speculation needs. Up to this many tokens, devices use the kernels of
+ * plain decoding, so a guess gets the very logits that it would get alone. */
+enum { DECODER_OUTPUTS = 8 };
 
 typedef struct {
     const char *device; /* a device's name; NULL or "auto" for the best that works */

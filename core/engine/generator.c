@@ -50,7 +50,7 @@ static RunResult run_pass(Generator *generator, Match match, int wanted, Error *
 {
     Decoder *decoder = generator->decoder;
     int room = MIN(wanted, decoder->cache.context - generator->count);
-    int limit = MIN(room, MIN(decoder->max_outputs, DECODER_OUTPUTS)) - 1;
+    int limit = MIN(room, decoder->max_outputs) - 1;
     generator->pass[0] = generator->tokens[generator->count - 1];
     int guesses = speculator_guess(&generator->speculator, generator->tokens, generator->count,
                                    match, limit, generator->pass + 1);

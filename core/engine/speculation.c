@@ -9,15 +9,16 @@ enum { CHANCE_MEMORY = 24, COST_MEMORY = 8 };
 /* Guessing must promise this much, since the estimates are rough. */
 #define LEAST_GAIN 1.06
 
+/* The most that a guess is taken to cost, in plain passes, until it has been measured. */
+#define HOPEFUL_COST 0.15
+
+/* Of a cost's weight, at each pass. One measured in a busy moment must not stand for ever. */
+#define FADING (1 / 64.0)
+
 static void estimate_add(Estimate *estimate, double sample, double memory)
 {
     estimate->weight = MIN(estimate->weight + 1, memory);
     estimate->value += (sample - estimate->value) / estimate->weight;
-}
-
-static int cost_class(int guesses)
-{
-    return guesses >= 8 ? 3 : guesses >= 4 ? 2 : guesses >= 2;
 }
 
 Speculator speculator_start(void)
@@ -25,8 +26,6 @@ Speculator speculator_start(void)
     Speculator speculator = {0};
     for (int length = 1; length <= LONGEST_MATCH; length++)
         speculator.right[length] = (Estimate){length / (length + 4.0), 6};
-    for (int i = 0; i < COST_CLASSES; i++)
-        speculator.guess_cost[i] = (Estimate){0.15, 1};
     return speculator;
 }
 
@@ -54,13 +53,16 @@ int speculator_guess(const Speculator *speculator, const int32_t *tokens, int co
     double best_gain = LEAST_GAIN;
     double all_right = 1;
     double expected_tokens = 1;
-    for (int i = 0; i < limit; i++) {
+    double cost = 1;
+    for (int i = 0; i < MIN(limit, MOST_GUESSES); i++) {
         /* A match that runs into the end of the text goes on through its own guesses. */
         int source = match.next + i;
         guesses[i] = source < count ? tokens[source] : guesses[source - count];
         all_right *= speculator->right[MIN(match.length + i, LONGEST_MATCH)].value;
         expected_tokens += all_right;
-        double cost = 1 + (i + 1) * speculator->guess_cost[cost_class(i + 1)].value;
+        const Estimate *measured = &speculator->cost[i + 1];
+        double one_more = i ? MIN((cost - 1) / i, HOPEFUL_COST) : HOPEFUL_COST;
+        cost = measured->weight > 0 ? measured->value : cost + one_more;
         if (expected_tokens / cost > best_gain) {
             best_gain = expected_tokens / cost;
             best = i + 1;
@@ -77,13 +79,15 @@ void speculator_learn_match(Speculator *speculator, Match match, bool right)
 void speculator_learn_pass(Speculator *speculator, int guesses, double seconds)
 {
     Estimate *plain = &speculator->plain_seconds;
-    if (!guesses) {
+    if (guesses) {
+        /* No guess truly costs more than a pass of its own, or less than nothing. */
+        double cost = MAX(1, MIN(seconds / plain->value, 1 + guesses));
+        estimate_add(&speculator->cost[guesses], cost, COST_MEMORY);
+    } else {
         /* Noise only ever lengthens a pass, so a long one counts for little. */
         estimate_add(plain, plain->weight ? MIN(seconds, 1.5 * plain->value) : seconds,
                      COST_MEMORY);
-        return;
     }
-    /* No guess truly costs more than a pass of its own, or less than nothing. */
-    double cost = (seconds / plain->value - 1) / guesses;
-    estimate_add(&speculator->guess_cost[cost_class(guesses)], MAX(0, MIN(cost, 1)), COST_MEMORY);
+    for (int count = 1; count <= MOST_GUESSES; count++)
+        speculator->cost[count].weight = MAX(0, speculator->cost[count].weight - FADING);
 }

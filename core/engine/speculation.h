@@ -2,10 +2,9 @@
  * guesses are worth the longer pass. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "core/engine/decoder.h"
 
-enum { LONGEST_MATCH = 16, COST_CLASSES = 4 };
+enum { LONGEST_MATCH = 16, MOST_GUESSES = DECODER_OUTPUTS - 1 };
 
 /* An average that follows what is recent. */
 typedef struct {
@@ -16,7 +15,7 @@ typedef struct {
 typedef struct {
     Estimate right[LONGEST_MATCH + 1]; /* the chance of a guess, by the length of its match */
     Estimate plain_seconds;            /* of a pass with no guesses */
-    Estimate guess_cost[COST_CLASSES]; /* of one guess, in plain passes; for 1, 2-3, 4-7, 8 up */
+    Estimate cost[MOST_GUESSES + 1];   /* of a pass with that many, in plain passes */
 } Speculator;
 
 /* The latest, longest earlier occurrence of the text's end. */
