@@ -33,6 +33,7 @@ typedef struct {
     /* Asked between nodes or layers, on the calling thread; true ends the run. May be NULL. */
     bool (*cancelled)(void *context);
     void *cancel_context;
+    int *reached; /* before it asks, a device may put there the node it has come to; may be NULL */
     Probe *probe; /* NULL costs nothing */
 } Step;
 

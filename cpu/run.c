@@ -129,6 +129,8 @@ static RunResult run_waves(Run *run, const Layout *layout, Error *error)
 {
     const int *waves = run->plan->waves;
     for (int first = 0, end = 0; first < run->graph->node_count; first = end) {
+        if (run->step->reached)
+            *run->step->reached = first;
         if (is_cancelled(run, 0))
             return RUN_CANCELLED;
         while (end < run->graph->node_count && waves[end] == waves[first])

@@ -1,6 +1,47 @@
 /* Running token ids through a decoder's parts. */
 #include "core/engine/decoder.h"
 
+#include "core/base/clock.h"
+
+#define PROGRESS_PERIOD 0.1
+
+/* A step of a large model takes many seconds, so its progress is estimated while it runs. */
+typedef struct {
+    const Decoder *decoder;
+    const Progress *progress; /* may be NULL */
+    int done;                 /* tokens: before this step, in it, and in all */
+    int size;
+    int total;
+    const Graph *graph; /* of the part that is running */
+    int node;
+    int last_node;
+    double reported; /* when */
+    bool cancelled;
+} Reading;
+
+static bool report(Reading *reading, int done)
+{
+    Error ignored;
+    reading->reported = clock_seconds();
+    reading->cancelled |=
+        !progress_report(reading->progress, "Reading the prompt", done, reading->total, &ignored);
+    return !reading->cancelled;
+}
+
+static bool is_cancelled(void *context)
+{
+    Reading *reading = context;
+    const Decoder *decoder = reading->decoder;
+    if (reading->progress && reading->node != reading->last_node) {
+        reading->last_node = reading->node;
+        int layer = reading->graph->nodes[reading->node].layer;
+        if (layer > 0 && clock_seconds() - reading->reported >= PROGRESS_PERIOD)
+            report(reading, reading->done + reading->size * layer / decoder->layers);
+    }
+    return reading->cancelled ||
+           (decoder->cancelled && decoder->cancelled(decoder->cancel_context));
+}
+
 static RunResult run_part(Decoder *decoder, int index, Step step, Error *error)
 {
     Part *part = &decoder->parts[index];
@@ -25,25 +66,34 @@ static bool check_tokens(const Decoder *decoder, const int32_t *tokens, int coun
     return true;
 }
 
-RunResult decoder_step(Decoder *decoder, const int32_t *tokens, int count, int outputs,
-                       Error *error)
+static RunResult run_step(Decoder *decoder, const int32_t *tokens, int outputs, Reading *reading,
+                          Error *error)
 {
-    if (!check_tokens(decoder, tokens, count, error) ||
-        !cache_reserve(&decoder->cache, count, error))
+    if (!check_tokens(decoder, tokens, reading->size, error) ||
+        !cache_reserve(&decoder->cache, reading->size, error))
         return RUN_FAILED;
-    Step step = {.samples = count,
+    Step step = {.samples = reading->size,
                  .outputs = outputs,
                  .position = decoder->cache.length,
                  .tokens = tokens,
-                 .cancelled = decoder->cancelled,
-                 .cancel_context = decoder->cancel_context};
+                 .cancelled = is_cancelled,
+                 .cancel_context = reading,
+                 .reached = &reading->node};
     for (int i = 0; i < decoder->part_count; i++) {
+        reading->graph = &decoder->parts[i].plan.graph;
+        reading->node = 0;
         RunResult result = run_part(decoder, i, step, error);
         if (result != RUN_DONE)
             return result;
     }
-    cache_append(&decoder->cache, tokens, count);
+    cache_append(&decoder->cache, tokens, reading->size);
     return RUN_DONE;
+}
+
+RunResult decoder_step(Decoder *decoder, const int32_t *tokens, int count, int outputs,
+                       Error *error)
+{
+    return run_step(decoder, tokens, outputs, &(Reading){.decoder = decoder, .size = count}, error);
 }
 
 RunResult decoder_prefill(Decoder *decoder, const int32_t *tokens, int count,
@@ -51,16 +101,17 @@ RunResult decoder_prefill(Decoder *decoder, const int32_t *tokens, int count,
 {
     /* The cache holds no logits, so the last token is always computed. */
     int cached = cache_seek(&decoder->cache, tokens, count - 1);
-    for (int done = cached; done < count;) {
-        if (!progress_report(progress, "Reading the prompt", done - cached, count - cached, error))
+    Reading reading = {.decoder = decoder, .progress = progress, .total = count - cached};
+    for (; reading.done < reading.total; reading.done += reading.size) {
+        if (!report(&reading, reading.done))
             return RUN_CANCELLED;
         /* Even steps: a last one of a few tokens would read all the weights for little. */
-        int left = count - done;
-        int size = (int)divide_up(left, divide_up(left, decoder->batch));
-        RunResult result = decoder_step(decoder, tokens + done, size, size == left, error);
+        int left = reading.total - reading.done;
+        reading.size = (int)divide_up(left, divide_up(left, decoder->batch));
+        RunResult result = run_step(decoder, tokens + cached + reading.done, reading.size == left,
+                                    &reading, error);
         if (result != RUN_DONE)
             return result;
-        done += size;
     }
     return RUN_DONE;
 }
