@@ -23,11 +23,8 @@ typedef struct {
     double surprise; /* in nats, summed over all tokens but the first */
 } Scoring;
 
-static bool parse_ids(Buffer *text, int vocabulary, Tokens *tokens, Error *error)
+static bool parse_ids(const char *word, int vocabulary, Tokens *tokens, Error *error)
 {
-    if (!utf8_clean_text(text, "standard input", error))
-        return false;
-    const char *word = buffer_text(text);
     while (*(word += strspn(word, SEPARATORS))) {
         size_t length = strcspn(word, SEPARATORS);
         long id = strtol(word, NULL, 10);
@@ -43,14 +40,16 @@ static bool parse_ids(Buffer *text, int vocabulary, Tokens *tokens, Error *error
 static bool read_tokens(Scoring *scoring, const Model *model, Error *error)
 {
     Buffer text = {0};
-    bool ok = file_read_descriptor(STDIN_FILENO, "standard input", PROMPT_MAX_BYTES, &text, error);
+    bool ok =
+        file_read_descriptor(STDIN_FILENO, "standard input", PROMPT_MAX_BYTES, &text, error) &&
+        utf8_clean_text(&text, "standard input", error);
     if (ok && model->tokenizer) {
         tokenizer_encode(model->tokenizer, buffer_text(&text), text.length, ENCODE_BOS,
                          &scoring->tokens);
         if (tokenizer_adds_bos(model->tokenizer))
             scoring->opener = tokenizer_bos(model->tokenizer);
     } else if (ok) {
-        ok = parse_ids(&text, model->decoder->vocabulary, &scoring->tokens, error);
+        ok = parse_ids(buffer_text(&text), model->decoder->vocabulary, &scoring->tokens, error);
     }
     buffer_free(&text);
     if (ok && scoring->tokens.count < 2)
@@ -163,6 +162,11 @@ int cli_perplexity(const Invocation *invocation)
         return cli_fail(&error);
     Scoring scoring = {.decoder = model->decoder, .opener = -1, .logits_path = options->logits};
     bool ok = read_tokens(&scoring, model, &error) && score(&scoring, &error);
+    int context = model->decoder->cache.context;
+    if (ok && scoring.tokens.count > (size_t)context && !options->quiet)
+        cli_notice(
+            "the %zu tokens were scored in separate windows of %d; --max-ctx sets their size",
+            scoring.tokens.count, context);
     if (ok)
         print_result(&scoring, options->json);
     tokens_free(&scoring.tokens);

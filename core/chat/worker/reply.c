@@ -1,5 +1,4 @@
-/* A reply from the local model: fit the prompt, compute it, then stream tokens until one ends it.
- */
+/* A reply from the local model: fit the prompt, compute it, and stream tokens to the end. */
 #include "core/chat/worker/watch.h"
 
 #include "core/base/clock.h"

@@ -1,0 +1,192 @@
+/* Speculation: what is guessed, how much, and that it changes nothing but the speed. */
+#include "core/engine/generator.h"
+
+#include "core/engine/model.h"
+#include "cpu/cpu.h"
+#include "models/models.h"
+#include "tests/support/tiny_model.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+#include <string.h>
+
+Test(speculation, guesses_follow_the_longest_and_latest_match)
+{
+    const int32_t tokens[] = {1, 2, 7, 1, 2, 8, 5, 2, 9, 1, 2};
+    Match match = match_find(tokens, COUNT_OF(tokens));
+    cr_assert(match.length == 2 && tokens[match.next] == 8);
+    cr_assert_eq(match_find(tokens, 3).length, 0);
+
+    int32_t cycle[40];
+    for (int i = 0; i < 40; i++)
+        cycle[i] = i % 3;
+    Speculator speculator = speculator_start();
+    speculator_learn_pass(&speculator, 0, 1);
+    int32_t guesses[MOST_GUESSES];
+    cr_assert_eq(speculator_guess(&speculator, cycle, 40, match_find(cycle, 40), 4, guesses), 4);
+    cr_assert_arr_eq(guesses, ((int32_t[]){1, 2, 0, 1}), 4 * sizeof *guesses);
+}
+
+/* Runs passes in which each guess costs `cost` of a plain pass, and gives the mean of guesses. */
+static double simulate(Speculator *speculator, int passes, bool right, double cost)
+{
+    const int32_t tokens[40] = {0};
+    Match match = match_find(tokens, COUNT_OF(tokens));
+    int32_t guesses[MOST_GUESSES];
+    int total = 0;
+    for (int pass = 0; pass < passes; pass++) {
+        int count = speculator_guess(speculator, tokens, COUNT_OF(tokens), match, 99, guesses);
+        speculator_learn_pass(speculator, count, 1 + count * cost);
+        speculator_learn_match(speculator, match, right);
+        total += count;
+    }
+    return (double)total / passes;
+}
+
+Test(speculation, it_adapts_down_to_no_guesses_and_up_again)
+{
+    Speculator speculator = speculator_start();
+    simulate(&speculator, 50, true, 0.1);
+    cr_assert_eq(simulate(&speculator, 50, true, 0.1), MOST_GUESSES);
+    simulate(&speculator, 60, false, 0.1);
+    cr_assert_eq(simulate(&speculator, 50, false, 0.1), 0);
+    simulate(&speculator, 100, true, 0.1);
+    cr_assert_eq(simulate(&speculator, 50, true, 0.1), MOST_GUESSES);
+
+    /* Where a guess costs a whole pass it only probes, and so it notices when that changes. */
+    simulate(&speculator, 300, true, 1);
+    cr_assert_lt(simulate(&speculator, 500, true, 1), 1);
+    simulate(&speculator, 600, true, 0.1);
+    cr_assert_gt(simulate(&speculator, 50, true, 0.1), 4);
+}
+
+/* Noise over an alphabet so small that guesses are often right, and often wrong. */
+enum { ALPHABET = 3, PROMPT = 28, CONTEXT = 150 };
+static const int32_t prompt[PROMPT] = {0, 1, 2, 2, 1, 0, 0, 2, 1, 1, 2, 0, 1, 0,
+                                       2, 2, 0, 0, 1, 1, 0, 2, 0, 1, 2, 1, 0, 0};
+static Model *model;
+static Generator generator;
+static Error error;
+
+static void load(DataType type, CacheLayout layout)
+{
+    ModelOptions options = {.devices = (const Device *const[]){&cpu_device, NULL},
+                            .families = model_families,
+                            .decoder = {.device_options.threads = 1,
+                                        .layout = layout,
+                                        .cache_type = TYPE_F16,
+                                        .context = CONTEXT}};
+    model = model_load(tiny_model("noise.gguf", (TinyModel){.type = type}), &options, NULL, &error);
+    cr_assert(model, "%s", error.message);
+    generator_create(&generator, model->decoder);
+    for (int32_t id = ALPHABET; id < model->decoder->vocabulary; id++)
+        sampler_ban(generator.sampler, id);
+}
+
+static void unload(void)
+{
+    generator_free(&generator);
+    model_free(model);
+}
+
+static void begin(Sampling sampling, bool speculate)
+{
+    generator_start(&generator, sampling, speculate);
+    cr_assert_eq(generator_prompt(&generator, prompt, PROMPT, NULL, &error), RUN_DONE);
+}
+
+/* It guesses all that it may, so that no test depends on the clock. */
+static int32_t next(int wanted)
+{
+    generator.speculator = (Speculator){.plain_seconds = {1, 1}};
+    for (int length = 1; length <= LONGEST_MATCH; length++)
+        generator.speculator.right[length].value = 1;
+    int32_t token = 0;
+    cr_assert_eq(generator_next(&generator, wanted, &token, &error), RUN_DONE, "%s", error.message);
+    return token;
+}
+
+static void assert_same_text(Sampling sampling)
+{
+    int32_t texts[2][CONTEXT];
+    for (int speculate = 0; speculate <= 1; speculate++) {
+        cache_truncate(&model->decoder->cache, 0);
+        begin(sampling, speculate);
+        while (!generator_is_full(&generator))
+            next(CONTEXT);
+        generator_finish(&generator);
+        memcpy(texts[speculate], generator.tokens, sizeof texts[0]);
+        cr_assert_eq(generator.accepted > 0 && generator.accepted < generator.guessed, speculate);
+        cr_assert_eq(generator.passes + generator.accepted, CONTEXT - PROMPT - 1);
+        cr_assert_eq(model->decoder->cache.length, CONTEXT - 1);
+    }
+    cr_assert_arr_eq(texts[0], texts[1], sizeof texts[0]);
+}
+
+Test(speculation, greedy_and_seeded_text_is_unchanged_up_to_a_full_context)
+{
+    for (int variant = 0; variant < 4; variant++) {
+        load(variant / 2 ? TYPE_Q8_0 : TYPE_F32, variant % 2 ? CACHE_PAGED : CACHE_CONTIGUOUS);
+        assert_same_text((Sampling){.penalty = 1});
+        assert_same_text((Sampling){.temperature = 2, .top_p = 0.9f, .penalty = 1.3f, .seed = 5});
+        unload();
+    }
+}
+
+enum { LENGTH = 4, OUTCOMES = 81, SAMPLES = 3000 };
+static const float TEMPERATURE = 6;
+
+/* The chance of a continuation, whose tokens are the digits of `outcome`, by plain decoding. */
+static double chance_of(int outcome)
+{
+    int32_t tokens[PROMPT + LENGTH];
+    memcpy(tokens, prompt, sizeof prompt);
+    double chance = 1;
+    for (int i = 0; i < LENGTH; i++, outcome /= ALPHABET) {
+        cr_assert_eq(decoder_prefill(model->decoder, tokens, PROMPT + i, NULL, &error), RUN_DONE);
+        tokens[PROMPT + i] = outcome % ALPHABET;
+        double total = 0;
+        for (int id = 0; id < ALPHABET; id++)
+            total += expf(model->decoder->logits[id] / TEMPERATURE);
+        chance *= expf(model->decoder->logits[outcome % ALPHABET] / TEMPERATURE) / total;
+    }
+    return chance;
+}
+
+/* `favour` is added to the logit of each guess, as a lenient rule of acceptance would in effect. */
+static double chi_square(float favour)
+{
+    int counts[OUTCOMES] = {0};
+    int accepted = 0;
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        begin((Sampling){.temperature = TEMPERATURE, .top_p = 1, .penalty = 1, .seed = sample},
+              true);
+        int outcome = 0;
+        for (int i = 0, digit = 1; i < LENGTH; i++, digit *= ALPHABET) {
+            if (generator.row + 1 < generator.rows)
+                model->decoder->logits[generator.row * model->decoder->vocabulary +
+                                       generator.pass[generator.row + 1]] += favour;
+            outcome += digit * next(LENGTH - i);
+        }
+        counts[outcome]++;
+        accepted += generator.accepted;
+    }
+    cr_assert_gt(accepted, SAMPLES / 4);
+    double sum = 0;
+    for (int outcome = 0; outcome < OUTCOMES; outcome++) {
+        double expected = SAMPLES * chance_of(outcome);
+        cr_assert_gt(expected, 5);
+        sum += pow(counts[outcome] - expected, 2) / expected;
+    }
+    return sum;
+}
+
+Test(speculation, the_sampled_distribution_is_unchanged_and_a_bias_would_show)
+{
+    const double critical = 124.8; /* 80 degrees of freedom, at one in a thousand */
+    load(TYPE_F32, CACHE_PAGED);
+    double exact = chi_square(0);
+    double biased = chi_square(TEMPERATURE);
+    cr_assert(exact < critical && biased > critical, "exact %g, biased %g", exact, biased);
+    unload();
+}
