@@ -20,6 +20,10 @@ static Settings resolve_settings(const Options *options, const Profiles *profile
 static int run_mode(const Invocation *invocation)
 {
     const Options *options = invocation->options;
+    /* The server's name for a model would otherwise start a download. */
+    if (*invocation->settings->url &&
+        invocation->settings->set_by[SETTING_DEVICE] == SET_BY_DEFAULT)
+        return cli_usage("a url needs --device remote, or \"device: remote\" in its profile");
     if (options->mode == MODE_CHAT && (options->prompt || !isatty(STDIN_FILENO)))
         return cli_reply(invocation);
     if (options->mode == MODE_CHAT && (options->raw || options->timings))

@@ -98,8 +98,11 @@ static void add_sampling(json_t *body, const RemoteRequest *request)
 /* `running_counts` asks for token counts in every chunk, in each server's own way. */
 static char *make_body(const Remote *remote, const RemoteRequest *request, bool running_counts)
 {
+    /* Servers continue only an answer, so a reply that has none yet is asked for afresh. */
+    size_t count = request->message_count;
+    bool afresh = request->options.unfinished && !*without_reasoning(&request->messages[count - 1]);
     json_t *messages = json_array();
-    for (size_t i = 0; i < request->message_count; i++) {
+    for (size_t i = 0; i < count - afresh; i++) {
         const PromptMessage *message = &request->messages[i];
         json_array_append_new(messages,
                               json_pack("{s:s,s:o}", "role", role_name(message->role), "content",
@@ -118,7 +121,7 @@ static char *make_body(const Remote *remote, const RemoteRequest *request, bool 
         json_object_set_new(
             body, "chat_template_kwargs",
             json_pack("{s:b}", "enable_thinking", request->options.thinking == THINKING_ON));
-    if (request->options.unfinished) {
+    if (request->options.unfinished && !afresh) {
         json_object_set_new(body, "continue_final_message", json_true());
         json_object_set_new(body, "add_generation_prompt", json_false());
     }
