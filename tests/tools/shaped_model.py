@@ -29,6 +29,8 @@ MODELS = {
     "llama3.2-1b": Sizes("llama", 16, 2048, 8192, 32, 64, 128256),
     "qwen3-4b": Sizes("qwen3", 36, 2560, 9728, 32, 128, 151936),
     "mistral-7b": Sizes("llama", 32, 4096, 14336, 32, 128, 32768, tied=False),
+    "qwen2.5-3b": Sizes("qwen2", 36, 2048, 11008, 16, 128, 151936, kv_heads=2),
+    "llama3.1-8b": Sizes("llama", 32, 4096, 14336, 32, 128, 128256, tied=False),
 }
 # Where a block keeps its f16 scales, and values for them that give weights of about 0.02.
 SCALES = {"Q8_0": (0, [3e-4]), "Q6_K": (208, [1.5e-5]), "Q4_K": (0, [1e-4, 7.5e-4])}
@@ -72,6 +74,12 @@ def add_tensors(writer: gguf.GGUFWriter, sizes: Sizes, label: str) -> None:
         if sizes.family == "qwen3":
             norm(f"{block}.attn_q_norm", sizes.head_size)
             norm(f"{block}.attn_k_norm", sizes.head_size)
+        if sizes.family == "qwen2":
+            for name, heads in zip(
+                "qkv", (sizes.heads, sizes.kv_heads, sizes.kv_heads), strict=True
+            ):
+                bias = generator.normal(0, 0.1, heads * sizes.head_size).astype(np.float32)
+                writer.add_tensor(f"{block}.attn_{name}.bias", bias)
         matrix(f"{block}.attn_q", sizes.heads * sizes.head_size, sizes.width)
         matrix(f"{block}.attn_k", sizes.kv_heads * sizes.head_size, sizes.width)
         matrix(f"{block}.attn_v", sizes.kv_heads * sizes.head_size, sizes.width, sensitive)

@@ -1,0 +1,68 @@
+/* What the fuzzers of both model formats do with a file. */
+#include "tests/fuzz/support/model.h"
+
+#include "core/engine/convert.h"
+#include "models/models.h"
+#include "tests/fuzz/support/fuzz.h"
+
+/* The sanitizer does not see reads past the end of a mapped file. */
+static void check_inside(const Tensor *tensor)
+{
+    size_t size = storage_size(tensor->storage);
+    size_t offset = (uintptr_t)tensor->data - (uintptr_t)storage_data(tensor->storage);
+    if (offset > size || tensor_bytes(tensor) > size - offset)
+        abort();
+}
+
+/* The number of weights in the model's graph; 0 if it has none. */
+static int build(const Checkpoint *checkpoint)
+{
+    Error error;
+    Hyperparameters model;
+    Graph graph;
+    const Family *family = family_identify(model_families, checkpoint, &model, &error);
+    if (!family || !family_build(family, checkpoint, &model, &graph, &error))
+        return 0;
+    int count = graph.weight_count;
+    for (WeightId id = 1; id < count; id++)
+        check_inside(graph_tensor(&graph, id));
+    graph_free(&graph);
+    return count;
+}
+
+static void convert(const Checkpoint *checkpoint, int weight_count)
+{
+    char *bytes = NULL;
+    size_t length = 0;
+    FILE *output = open_memstream(&bytes, &length);
+    ConvertOptions options = {.families = model_families, .type = TYPE_Q4_K, .name = "fuzz"};
+    ConvertResult result;
+    Error error;
+    bool converted = convert_model(checkpoint, options, output, NULL, &result, &error);
+    fclose(output);
+    if (converted) {
+        Checkpoint *copy = checkpoint_open(fuzz_file("converted", bytes, length), &error);
+        if (!copy || build(copy) != weight_count)
+            abort();
+        checkpoint_close(copy);
+    }
+    free(bytes);
+}
+
+void fuzz_model(const char *path)
+{
+    Error error;
+    Checkpoint *checkpoint = checkpoint_open(path, &error);
+    if (!checkpoint)
+        return;
+    for (size_t i = 0; i < checkpoint->catalog.count; i++)
+        if (!checkpoint->catalog.entries[i].foreign_type[0])
+            check_inside(&checkpoint->catalog.entries[i].tensor);
+    checkpoint_quantisation(checkpoint);
+    SamplingAdvice advice;
+    sampling_advice_read(checkpoint, &advice, &error);
+    int weight_count = build(checkpoint);
+    if (weight_count > 0)
+        convert(checkpoint, weight_count);
+    checkpoint_close(checkpoint);
+}
