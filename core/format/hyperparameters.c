@@ -218,10 +218,14 @@ static void read_rope(Source *source, const ConfigRules *rules, Hyperparameters 
         real(source, "rope.freq_base", "rope_theta", config ? rules->rope_base : 1e4, 2, 1e15);
     double share = real(source, NULL, "partial_rotary_factor", 1, 0, 1);
 
+    /* Those who add rope_scaling to a newer config mean to keep its base. */
+    const json_t *newer = find_json(config, "rope_parameters");
+    source->json = json_is_object(newer) ? newer : config;
+    rope->base = real(source, NULL, "rope_theta", rope->base, 2, 1e15);
     const json_t *inner = find_json(config, "rope_scaling");
     if (inner && !json_is_object(inner))
         fail(source, "rope_scaling should be an object or null");
-    inner = json_object_size(inner) > 0 ? inner : find_json(config, "rope_parameters");
+    inner = json_object_size(inner) > 0 ? inner : newer;
     if (find_json(inner, "full_attention") || find_json(inner, "sliding_attention"))
         fail(source, "rope_parameters that differ between layers are not supported");
     if (json_is_object(inner))
@@ -254,7 +258,7 @@ static void read_config_window(Source *source, const ConfigRules *rules, Hyperpa
     model->window = whole(source, NULL, "sliding_window", rules->window, 1, MAX_CONTEXT);
     bool by_layer = rule == WINDOW_BY_LAYER;
     int first = by_layer ? whole(source, NULL, "max_window_layers", 28, 0, MAX_CONTEXT) : 0;
-    const json_t *types = by_layer ? find_json(source->json, "layer_types") : NULL;
+    const json_t *types = find_json(source->json, "layer_types");
     for (int layer = 0; layer < model->layers; layer++) {
         const char *type = json_string_value(json_array_get(types, (size_t)layer));
         bool windowed = type ? strcmp(type, "sliding_attention") == 0 : layer >= first;

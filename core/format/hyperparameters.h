@@ -43,8 +43,8 @@ typedef enum {
     WINDOW_NEVER,
     WINDOW_ALWAYS,     /* sliding_window counts unless it is null */
     WINDOW_IF_ENABLED, /* only with use_sliding_window */
-    WINDOW_BY_LAYER    /* and only in the layers that layer_types or max_window_layers picks */
-} WindowRule;
+    WINDOW_BY_LAYER    /* and only from layer max_window_layers on */
+} WindowRule;          /* where there is a window, layer_types has the last word on its layers */
 
 /* How a class in transformers reads config.json, and what it assumes for an absent key. */
 typedef struct {

@@ -83,6 +83,25 @@ Test(config, a_stored_output_matrix_wins_over_the_flag_that_ties_it)
     cr_expect_leq(edit_error("llama2", folder), REFERENCE_TOLERANCE);
 }
 
+Test(config, rope_scaling_added_to_a_newer_config_keeps_the_base)
+{
+    const char *folder = edit_copy("llama3.2");
+    edit_json("config.json", "{'rope_parameters': {'rope_type': 'default', 'rope_theta': 5e5}, "
+                             "'rope_scaling': {'rope_type': 'llama3', 'factor': 32, "
+                             "'low_freq_factor': 1, 'high_freq_factor': 4, "
+                             "'original_max_position_embeddings': 64}}");
+    cr_expect_leq(edit_error("llama3.2", folder), REFERENCE_TOLERANCE);
+}
+
+/* As in Ministral 8B. Mistral's layer takes Qwen2's biases, so the two are then one model. */
+Test(config, layer_types_picks_the_layers_with_a_window)
+{
+    const char *folder = edit_copy("qwen2-window");
+    edit_json("config.json", "{'architectures': ['MistralForCausalLM'], "
+                             "'layer_types': ['full_attention', 'sliding_attention']}");
+    cr_expect_leq(edit_error("qwen2-window", folder), REFERENCE_TOLERANCE);
+}
+
 static const char *convert(const char *source, const char *name, const char *type)
 {
     const char *target = scratch_path(name);
