@@ -2,10 +2,8 @@
  * result does not depend on how the bytes are cut up. */
 #pragma once
 
+#include "core/text/chat_format.h"
 #include "core/text/utf8.h"
-
-#define THINK_OPEN "<think>"
-#define THINK_CLOSE "</think>"
 
 typedef enum {
     SECTION_OPENING, /* it is not yet known whether the reply starts with <think> */

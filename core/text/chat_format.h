@@ -3,6 +3,9 @@
 
 #include "core/text/tokenizer.h"
 
+#define THINK_OPEN "<think>"
+#define THINK_CLOSE "</think>"
+
 typedef enum { ROLE_SYSTEM, ROLE_USER, ROLE_ASSISTANT } Role;
 
 /* "system", "user" or "assistant". */

@@ -78,6 +78,9 @@ void cli_on_bus_error(void (*cleanup)(void));
 ModelOptions cli_model_options(const Invocation *invocation, ModelScope scope);
 Model *cli_load_model(const Invocation *invocation, const ModelOptions *options, Error *error);
 
+/* The same for those who need only the model's files. */
+Checkpoint *cli_open_checkpoint(const Invocation *invocation, Error *error);
+
 /* The parts of the above: while catching, those signals only make cli_interrupted true. */
 void cli_catch_interrupts(bool catching);
 bool cli_interrupted(void);

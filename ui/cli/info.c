@@ -1,6 +1,5 @@
 /* tellm info: what a model is and how much memory it needs, without reading its matrices. */
 #include "core/graph/passes.h"
-#include "core/hub/hub.h"
 #include "core/text/json_text.h"
 #include "ui/cli/cli.h"
 
@@ -194,18 +193,12 @@ static void print_text(const Facts *facts)
 int cli_info(const Invocation *invocation)
 {
     Error error;
-    ProgressBar bar = {0};
-    Progress progress = cli_progress_begin(&bar);
-    char *path = hub_resolve(invocation->settings->model, invocation->profiles->model_folders,
-                             &progress, &error);
-    cli_progress_end(&bar);
-    Checkpoint *checkpoint = path ? checkpoint_open(path, &error) : NULL;
+    Checkpoint *checkpoint = cli_open_checkpoint(invocation, &error);
     ModelOptions options = cli_model_options(invocation, MODEL_CHAT);
     Facts facts = {.checkpoint = checkpoint};
     bool gathered = checkpoint && gather(&facts, &options, &error);
     if (gathered)
         (invocation->options->json ? print_json : print_text)(&facts);
     checkpoint_close(checkpoint);
-    free(path);
     return gathered ? STATUS_OK : cli_fail(&error);
 }

@@ -24,3 +24,15 @@ Model *cli_load_model(const Invocation *invocation, const ModelOptions *options,
         cli_notice("%s", model->decoder->note);
     return model;
 }
+
+Checkpoint *cli_open_checkpoint(const Invocation *invocation, Error *error)
+{
+    ProgressBar bar = {0};
+    Progress progress = cli_progress_begin(&bar);
+    char *path = hub_resolve(invocation->settings->model, invocation->profiles->model_folders,
+                             &progress, error);
+    cli_progress_end(&bar);
+    Checkpoint *checkpoint = path ? checkpoint_open(path, error) : NULL;
+    free(path);
+    return checkpoint;
+}

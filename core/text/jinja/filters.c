@@ -1,0 +1,159 @@
+/* The filters that take one value. Those that take a list are in list_filters.c. */
+#include "core/text/jinja/library.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static Text subject_text(const Call *call)
+{
+    return datum_text(call->machine, call->subject);
+}
+
+static bool flag(const Call *call, size_t position, const char *name)
+{
+    return datum_is_true(call_optional(call, position, name, datum_none()));
+}
+
+/* A string, or a number of spaces. */
+static Text indentation(Machine *machine, Datum given)
+{
+    if (given.kind == KIND_STRING)
+        return given.text;
+    return operate(machine, datum_string(text_of(" ")), text_of("*"), given).text;
+}
+
+static Datum as_method(const Call *call)
+{
+    Call method = *call;
+    method.name = text_is(call->name, "trim") ? text_of("strip") : call->name;
+    method.subject = datum_string(subject_text(call));
+    Datum result = datum_none();
+    call_method(&method, &result);
+    return result;
+}
+
+static Datum to_string(const Call *call)
+{
+    return datum_string(subject_text(call));
+}
+
+static Datum to_json(const Call *call)
+{
+    Machine *machine = call->machine;
+    Datum indent = call_optional(call, 1, "indent", datum_none());
+    Datum separators = call_optional(call, 2, "separators", datum_none());
+    JsonStyle style = {.ascii = flag(call, 0, "ensure_ascii"),
+                       .indented = indent.kind != KIND_NONE,
+                       .item_separator = text_of(indent.kind == KIND_NONE ? ", " : ","),
+                       .key_separator = text_of(": "),
+                       .sorted = flag(call, 3, "sort_keys")};
+    if (style.indented)
+        style.indent = indentation(machine, indent);
+    if (separators.kind != KIND_NONE) {
+        style.item_separator = as_text(machine, look_up(machine, separators, datum_integer(0)));
+        style.key_separator = as_text(machine, look_up(machine, separators, datum_integer(1)));
+    }
+    Writer writer = {.machine = machine};
+    write_json(&writer, call->subject, &style);
+    return datum_string(written(&writer));
+}
+
+static Datum length(const Call *call)
+{
+    return datum_integer((int64_t)length_of(call->machine, call->subject));
+}
+
+static Datum with_default(const Call *call)
+{
+    bool missing = flag(call, 1, "boolean") ? !datum_is_true(call->subject)
+                                            : call->subject.kind == KIND_UNDEFINED;
+    return missing ? call_optional(call, 0, "default_value", datum_string(text_of("")))
+                   : call->subject;
+}
+
+static Datum to_number(const Call *call)
+{
+    bool whole = text_is(call->name, "int");
+    if (whole && call->subject.kind == KIND_INTEGER)
+        return call->subject;
+    double real = datum_is_number(call->subject) ? as_real(call->machine, call->subject) : NAN;
+    if (call->subject.kind == KIND_STRING) {
+        Text text = text_strip(call->machine, call->subject.text, NULL, true, true);
+        char digits[64];
+        char *end = NULL;
+        snprintf(digits, sizeof digits, "%.*s", TEXT_SHOWN(text));
+        real = strtod(digits, &end);
+        real = text.length && end == digits + text.length ? real : NAN;
+    }
+    if (isnan(real) || (whole && fabs(real) >= 0x1p63))
+        return call_optional(call, 0, "default", whole ? datum_integer(0) : datum_real(0));
+    return whole ? datum_integer((int64_t)real) : datum_real(real);
+}
+
+static Datum absolute(const Call *call)
+{
+    Datum sign = datum_integer(as_real(call->machine, call->subject) < 0 ? -1 : 1);
+    return operate(call->machine, call->subject, text_of("*"), sign);
+}
+
+static Datum items(const Call *call)
+{
+    if (call->subject.kind == KIND_UNDEFINED)
+        return datum_empty(call->machine, KIND_LIST);
+    if (call->subject.kind != KIND_DICT)
+        datum_refuse(call->machine, call->subject, "a dict");
+    return dict_pairs(call->machine, call->subject.list);
+}
+
+static Datum sorted_items(const Call *call)
+{
+    Call sort = {call->machine, text_of("sort"), items(call), .named = call->named};
+    dict_set(call->machine, &sort.named, datum_string(text_of("attribute")), datum_integer(0));
+    return call_filter(&sort);
+}
+
+static Datum indent(const Call *call)
+{
+    Text text = subject_text(call);
+    Text margin = indentation(call->machine, call_optional(call, 0, "width", datum_integer(4)));
+    Writer writer = {.machine = call->machine};
+    for (size_t start = 0, end; start < text.length; start = end) {
+        end = text_find(call->machine, text, start, text_of("\n"));
+        if (start ? end > start || flag(call, 2, "blank") : flag(call, 1, "first"))
+            write_text(&writer, margin);
+        end = end == SIZE_MAX ? text.length : end + 1;
+        write_text(&writer, text_part(text, start, end));
+    }
+    return datum_string(written(&writer));
+}
+
+static Datum format(const Call *call)
+{
+    List values = call->positional;
+    return operate(call->machine, to_string(call), text_of("%"),
+                   (Datum){KIND_TUPLE, .list = &values});
+}
+
+static const struct {
+    const char *name;
+    Datum (*run)(const Call *call);
+} filters[] = {
+    {"trim", as_method},        {"upper", as_method}, {"lower", as_method},
+    {"capitalize", as_method},  {"title", as_method}, {"replace", as_method},
+    {"string", to_string},      {"safe", to_string},  {"tojson", to_json},
+    {"length", length},         {"count", length},    {"default", with_default},
+    {"d", with_default},        {"int", to_number},   {"float", to_number},
+    {"abs", absolute},          {"items", items},     {"indent", indent},
+    {"dictsort", sorted_items}, {"format", format},
+};
+
+Datum call_filter(const Call *call)
+{
+    for (size_t i = 0; i < COUNT_OF(filters); i++)
+        if (text_is(call->name, filters[i].name))
+            return filters[i].run(call);
+    Datum result;
+    if (!call_list_filter(call, &result))
+        machine_fail(call->machine, "there is no filter '%.*s'", TEXT_SHOWN(call->name));
+    return result;
+}
