@@ -32,7 +32,7 @@ static int run_mode(const Invocation *invocation)
     if (subcommand->needs_model && !*invocation->settings->model)
         return cli_usage("%s needs a model: give -m MODEL; tellm list shows those you have",
                          subcommand->name);
-    return subcommand->run ? subcommand->run(invocation) : cli_usage("not in this build");
+    return subcommand->run(invocation);
 }
 
 static int run_with_profiles(const Options *options, const Profiles *profiles)

@@ -1,10 +1,11 @@
 /* The subcommands, a row each. */
 #include "ui/cli/cli.h"
+#include "ui/view/screen.h"
 
 // clang-format off
 const Subcommand subcommand_table[MODE_COUNT] = {
     [MODE_CHAT] = {.name = "", .usage = "[-m MODEL] [-p TEXT]",
-        .run = NULL,
+        .run = screen_run,
         .help = "chat on the full screen, or print one reply"},
     [MODE_LIST] = {.name = "list", .usage = "",
         .run = cli_list,

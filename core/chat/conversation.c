@@ -33,15 +33,18 @@ static int64_t random_id(void)
     return (int64_t)(bits >> 1 | 1);
 }
 
+static void message_free(ChatMessage *message)
+{
+    buffer_free(&message->text);
+    buffer_free(&message->reasoning);
+    free(message->model);
+    free(message);
+}
+
 void conversation_free(Conversation *conversation)
 {
-    for (size_t index = 0; index < conversation->total; index++) {
-        ChatMessage *message = conversation->all[index];
-        buffer_free(&message->text);
-        buffer_free(&message->reasoning);
-        free(message->model);
-        free(message);
-    }
+    for (size_t index = 0; index < conversation->total; index++)
+        message_free(conversation->all[index]);
     free(conversation->all);
     free(conversation->messages);
     free(conversation->system);
@@ -159,6 +162,16 @@ void conversation_rewind(Conversation *conversation, size_t count)
 {
     conversation->unsaved |= count < conversation->count;
     conversation->count = MIN(count, conversation->count);
+}
+
+void conversation_discard_last(Conversation *conversation)
+{
+    ChatMessage *message = conversation->messages[--conversation->count];
+    *chosen_after(conversation, message->parent) = message->older;
+    if (message->older)
+        message->older->newer = NULL;
+    conversation->total--;
+    message_free(message);
 }
 
 bool conversation_switch_version(Conversation *conversation, size_t index, int step)

@@ -80,6 +80,9 @@ void conversation_end(Conversation *conversation, Ended ended, int tokens, int r
 /* Shortens the path to `count` messages. The rest stay, as versions of what is added next. */
 void conversation_rewind(Conversation *conversation, size_t count);
 
+/* Frees the last message of the path, which was added last and has never been saved. */
+void conversation_discard_last(Conversation *conversation);
+
 /* Replaces the path from `index` on with the older (step < 0) or newer version of that message
  * and what followed it. False if there is none. */
 bool conversation_switch_version(Conversation *conversation, size_t index, int step);

@@ -1,0 +1,80 @@
+/* The text being written: its cursor, readline's edits, and the history of what was sent. */
+#pragma once
+
+#include "ui/chat/line.h"
+
+typedef enum {
+    EDIT_NONE,
+    EDIT_LEFT,
+    EDIT_RIGHT,
+    EDIT_WORD_LEFT,
+    EDIT_WORD_RIGHT,
+    EDIT_LINE_START,
+    EDIT_LINE_END,
+    EDIT_UP, /* on the first row, to the entry before in the history */
+    EDIT_DOWN,
+    EDIT_BACKSPACE,
+    EDIT_DELETE,
+    EDIT_CUT_TO_SPACE,
+    EDIT_CUT_WORD_LEFT,
+    EDIT_CUT_WORD_RIGHT,
+    EDIT_CUT_TO_START,
+    EDIT_CUT_TO_END,
+    EDIT_YANK,
+    EDIT_UNDO,
+    EDIT_NEWLINE,
+    EDIT_TYPE /* for Editor.last alone */
+} Edit;
+
+typedef struct {
+    size_t offset;
+    size_t inserted;
+    Buffer removed;
+} EditorChange;
+
+/* Start from {0}. */
+typedef struct {
+    Buffer text; /* valid UTF-8 */
+    size_t cursor;
+    unsigned revision; /* counts changes of the text */
+    Edit last;
+    Buffer cut;
+    EditorChange *changes; /* for undo, oldest first */
+    size_t change_count, change_capacity;
+
+    char **history;
+    size_t history_count, history_capacity;
+    size_t back; /* how far into the history the text is; 0 for a new text */
+    char *draft; /* the new text, meanwhile */
+
+    int width; /* of the last layout, with its first row and the column that Up and Down keep */
+    size_t top;
+    int column;
+} Editor;
+
+void editor_apply(Editor *editor, Edit edit);
+void editor_type(Editor *editor, int32_t code);
+
+/* Each can be undone as one step, and leaves the cursor after the new text. */
+void editor_replace(Editor *editor, size_t start, size_t end, const char *text, size_t length);
+void editor_set(Editor *editor, const char *text);
+
+/* Hands the text to the caller, who frees it, and starts afresh. */
+char *editor_take(Editor *editor) NEVER_NULL;
+void editor_remember(Editor *editor, const char *text);
+void editor_free(Editor *editor);
+
+/* The rest is in editor_rows.c. None of it takes longer with a longer text. */
+
+typedef struct {
+    int row;
+    int column;
+    bool more_above;
+    bool more_below;
+} EditorView;
+
+/* Adds the rows around the cursor, at least one and at most `height`. */
+EditorView editor_lay_out(Editor *editor, Lines *lines, int width, int height);
+
+/* Moves the cursor a row up (step < 0) or down. False if there is none. */
+bool editor_move_row(Editor *editor, int step);

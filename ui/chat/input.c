@@ -1,0 +1,173 @@
+/* Where a key goes, and where an entered line goes. */
+#include "ui/chat/chat.h"
+
+#include "core/chat/exchange.h"
+#include "ui/commands.h"
+#include "ui/keys.h"
+
+#include <string.h>
+
+enum { PICKER_PAGE = 10 };
+
+static void insert_paste(Chat *chat, Editor *editor, Key key, const Buffer *paste)
+{
+    if (key == PRESS_PASTE_TOO_LONG || editor->text.length + paste->length > PROMPT_MAX_BYTES)
+        chat_flash(chat, "not pasted: a message is limited to %s", cli_size(PROMPT_MAX_BYTES).text);
+    else
+        editor_replace(editor, editor->cursor, editor->cursor, buffer_text(paste), paste->length);
+}
+
+/* False if the key is not one that edits. */
+static bool edit(Chat *chat, Editor *editor, Key key, const KeyReader *reader)
+{
+    const KeyBinding *binding = key_find(key);
+    if (key == PRESS_PASTE || key == PRESS_PASTE_TOO_LONG)
+        insert_paste(chat, editor, key, &reader->paste);
+    else if (key < PRESS_ENTER)
+        editor_type(editor, key);
+    else if (binding && binding->edit)
+        editor_apply(editor, binding->edit);
+    else
+        return false;
+    return true;
+}
+
+static int picker_step(Key key)
+{
+    if (key == PRESS_UP || key == PRESS_WHEEL_UP || key == (CONTROL | 'p'))
+        return -1;
+    if (key == PRESS_DOWN || key == PRESS_WHEEL_DOWN || key == (CONTROL | 'n') || key == PRESS_TAB)
+        return 1;
+    return key == PRESS_PAGE_UP ? -PICKER_PAGE : key == PRESS_PAGE_DOWN ? PICKER_PAGE : 0;
+}
+
+static bool press_in_picker(Chat *chat, Key key, const KeyReader *reader)
+{
+    Picker *picker = &chat->picker;
+    unsigned revision = picker->query.revision;
+    picker->confirming &= key == PRESS_DELETE;
+    if (picker_step(key))
+        picker_move(picker, picker_step(key));
+    else if (key == PRESS_ENTER)
+        choose_selected(chat);
+    else if (key == PRESS_ESCAPE || key == (CONTROL | 'c'))
+        picker_close(picker);
+    else if (key == PRESS_DELETE && picker->kind == PICKER_CHAT)
+        choose_delete(chat);
+    else if (!edit(chat, &picker->query, key, reader))
+        return false;
+    else if (picker->query.revision != revision)
+        choose_refilter(chat);
+    return true;
+}
+
+void chat_press(Chat *chat, Key key, const KeyReader *reader)
+{
+    free(chat->flash);
+    chat->flash = NULL;
+    unsigned revision = chat->editor.revision;
+    bool over_layers = chat->shows_layers && reader->row < chat->layers_end_row;
+    if (over_layers && (key == PRESS_WHEEL_UP || key == PRESS_WHEEL_DOWN))
+        key = ALT | (key == PRESS_WHEEL_UP ? PRESS_UP : PRESS_DOWN);
+    if (chat->sheet && (key == PRESS_UP || key == PRESS_DOWN))
+        key = key == PRESS_UP ? PRESS_WHEEL_UP : PRESS_WHEEL_DOWN;
+    bool taken = chat->picker.kind ? press_in_picker(chat, key, reader)
+                                   : edit(chat, &chat->editor, key, reader);
+    const KeyBinding *binding = key_find(key);
+    if (!taken && binding && binding->act)
+        binding->act(chat, key);
+    if (chat->editor.revision != revision) {
+        chat_draft_changed(chat);
+        if (key != PRESS_TAB)
+            complete_hint(chat);
+    }
+}
+
+void chat_submit(Chat *chat)
+{
+    chat->sheet = SHEET_CLOSED;
+    const char *draft = buffer_text(&chat->editor.text);
+    Error error;
+    if (!draft[strspn(draft, " \t\n")])
+        return;
+    if (command_is_typed(draft) && !command_find(draft, &error)) {
+        chat_flash(chat, "%s", error.message);
+        return;
+    }
+    char *text = editor_take(&chat->editor);
+    editor_remember(&chat->editor, text);
+    transcript_scroll(&chat->transcript, INT32_MAX);
+    chat_enter(chat, text);
+    free(text);
+}
+
+static const Command *command_of(const char *text)
+{
+    Error unused;
+    return command_is_typed(text) ? command_find(text, &unused) : NULL;
+}
+
+static void run(Chat *chat, const char *text)
+{
+    const Command *command = command_of(text);
+    if (!command) {
+        talk_send(chat, text);
+        return;
+    }
+    char *argument = command_argument(text);
+    if (*argument && !*command->usage) {
+        chat_give_back(chat, text);
+        chat_flash(chat, "/%s takes nothing after it", command->name);
+    } else {
+        command->run(chat, argument);
+    }
+    free(argument);
+}
+
+void chat_enter(Chat *chat, const char *text)
+{
+    const Command *command = command_of(text);
+    bool busy = chat->load.request || (!command && chat->reply.request);
+    bool has_argument = strpbrk(text, " \n") != NULL;
+    Timing timing = command ? command->timing : RUNS_AFTER_LOAD;
+    if (!busy || timing == RUNS_AT_ONCE || (timing == RUNS_INSTEAD_OF_LOAD && !has_argument)) {
+        run(chat, text);
+        return;
+    }
+    choices_add(&chat->waiting, text, "");
+    if (timing == RUNS_INSTEAD_OF_LOAD) {
+        Choices *waiting = &chat->waiting;
+        Choice urgent = waiting->items[waiting->count - 1];
+        memmove(waiting->items + 1, waiting->items, (waiting->count - 1) * sizeof urgent);
+        waiting->items[0] = urgent;
+        worker_cancel(chat->worker);
+    }
+}
+
+void chat_run_waiting(Chat *chat)
+{
+    Choices *waiting = &chat->waiting;
+    while (waiting->count && !chat->load.request && !chat->reply.request) {
+        Choice first = waiting->items[0];
+        memmove(waiting->items, waiting->items + 1, --waiting->count * sizeof first);
+        run(chat, first.label);
+        free(first.label);
+        free(first.detail);
+    }
+    chat_draft_changed(chat);
+}
+
+void chat_give_back(Chat *chat, const char *text)
+{
+    if (chat->editor.text.length)
+        editor_replace(&chat->editor, 0, 0, "\n", 1);
+    editor_replace(&chat->editor, 0, 0, text, strlen(text));
+    chat->editor.cursor = chat->editor.text.length;
+}
+
+void chat_give_back_waiting(Chat *chat)
+{
+    for (size_t index = chat->waiting.count; index--;)
+        chat_give_back(chat, chat->waiting.items[index].label);
+    choices_free(&chat->waiting);
+}

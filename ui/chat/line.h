@@ -1,0 +1,74 @@
+/* Rows of styled text. Everything on the screen passes through line_add, so nothing that could
+ * steer the terminal or hide text reaches it, and widths are those that curses will use. */
+#pragma once
+
+#include "core/base/buffer.h"
+
+/* One role, which the theme gives a colour, and any of the flags. */
+typedef uint8_t Style;
+enum {
+    STYLE_PLAIN,
+    STYLE_FAINT,
+    STYLE_ACCENT,
+    STYLE_USER,
+    STYLE_MODEL,
+    STYLE_CODE,
+    STYLE_KEYWORD,
+    STYLE_STRING,
+    STYLE_NUMBER,
+    STYLE_WARNING,
+    STYLE_ERROR,
+    STYLE_ROLE_COUNT,
+    STYLE_ROLE = 15,
+    STYLE_BOLD = 16,
+    STYLE_ITALIC = 32,
+    STYLE_UNDERLINE = 64,
+    STYLE_REVERSE = 128
+};
+
+enum { TAB_WIDTH = 4 };
+
+/* Start from {0}. */
+typedef struct {
+    Buffer text;   /* UTF-8 that the terminal can show */
+    Buffer styles; /* a Style for each byte */
+    int width;     /* in cells */
+} Line;
+
+typedef struct {
+    Line *items;
+    size_t count;
+    size_t capacity;
+} Lines;
+
+/* What stands on the screen for a character other than a tab; 0 for nothing. */
+int32_t glyph_for(int32_t code);
+
+/* The cells that a character takes at a column. */
+int glyph_width(int32_t code, int column);
+
+/* These take any bytes. A line break becomes a space. */
+void line_add_bytes(Line *line, Style style, const char *text, size_t length);
+void line_add(Line *line, Style style, const char *text);
+void line_format(Line *line, Style style, const char *format, ...) PRINTF_LIKE(3);
+
+/* Repeats a one-cell glyph until the line is `width` wide. */
+void line_fill(Line *line, Style style, const char *glyph, int width);
+
+/* Append the bytes from `start` to `end` of another line, or all of it. */
+void line_add_part(Line *line, const Line *from, size_t start, size_t end);
+void line_add_line(Line *line, const Line *from);
+
+/* Moves `right` to the end of a row `width` wide, after `filler`, if there is room for it. It is
+ * freed either way. */
+void line_end_with(Line *line, Line *right, const char *filler, int width);
+
+/* Cuts a line that is too wide, and marks the cut. */
+void line_limit(Line *line, int width);
+void line_set_role(Line *line, Style role);
+void line_free(Line *line);
+
+/* An empty line at the end; valid until the next is added. */
+Line *lines_add(Lines *lines) NEVER_NULL;
+void lines_truncate(Lines *lines, size_t count);
+void lines_free(Lines *lines);

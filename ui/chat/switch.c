@@ -1,0 +1,213 @@
+/* Changing the model, the profile or a setting. Nothing changes unless the load works. */
+#include "ui/chat/chat.h"
+
+#include "ui/commands.h"
+
+#include <string.h>
+
+static void adopt(Chat *chat, const ChatProfile *profile, Settings settings,
+                  const char *announcement)
+{
+    settings_free(&chat->settings);
+    chat->settings = settings;
+    chat->profile = profile;
+    if (chat->has_model)
+        worker_recommend(&chat->settings, &chat->model.advice);
+    if (announcement)
+        chat_note(chat, STYLE_FAINT, "%s", announcement);
+    chat_draft_changed(chat);
+}
+
+void switch_to(Chat *chat, const ChatProfile *profile, Settings settings, const char *announcement)
+{
+    bool names_model = *settings.model || settings_are_remote(&settings);
+    if (!names_model || (chat->has_model && !settings_need_reload(&chat->settings, &settings))) {
+        adopt(chat, profile, settings, announcement);
+        if (!names_model && !announcement)
+            choose_open(chat, PICKER_MODEL, "");
+        return;
+    }
+    talk_stop(chat);
+    chat->load.profile = profile;
+    chat->load.settings = settings;
+    chat->load.announcement = announcement ? string_copy(announcement) : NULL;
+    chat->load.request = worker_load(chat->worker, &settings);
+}
+
+static void end_load(Chat *chat, const Event *event)
+{
+    chat->load.request = 0;
+    chat->meters.in_progress = false;
+    if (event->ended == ENDED_COMPLETE) {
+        meters_free(&chat->meters);
+        adopt(chat, chat->load.profile, chat->load.settings, chat->load.announcement);
+        if (chat->model.remote)
+            chat_note(chat, STYLE_WARNING, "each message now sends the whole chat to %s",
+                      chat->model.device + strlen("remote "));
+        else if (*chat->model.device_note)
+            chat_note(chat, STYLE_FAINT, "%s", chat->model.device_note);
+    } else {
+        settings_free(&chat->load.settings);
+        bool failed = event->kind == EVENT_ERROR;
+        chat_note(chat, failed ? STYLE_ERROR : STYLE_FAINT, "%s",
+                  failed ? event->text : "loading cancelled");
+        if (chat->has_model)
+            chat_note(chat, STYLE_FAINT, "still using %s", chat->model.name);
+        else
+            chat_note(chat, STYLE_FAINT, "choose a model with /model");
+        if (failed)
+            chat_give_back_waiting(chat);
+    }
+    free(chat->load.announcement);
+    chat_run_waiting(chat);
+}
+
+void switch_take_event(Chat *chat, const Event *event)
+{
+    if (event->kind == EVENT_PROGRESS) {
+        meters_take_progress(&chat->meters, event);
+    } else if (event->kind == EVENT_NOTICE) {
+        chat_note(chat, STYLE_WARNING, "%s", event->text);
+    } else if (event->kind == EVENT_MODEL) {
+        chat->model = *event->model;
+        chat->has_model = true;
+    } else if (event->kind == EVENT_DONE || event->kind == EVENT_ERROR) {
+        end_load(chat, event);
+    }
+}
+
+bool switch_to_saved_chat(Chat *chat, int64_t id, const ChatProfile *chosen, Error *error)
+{
+    talk_stop(chat);
+    if (!store_load(chat->store, id, &chat->conversation, error))
+        return false;
+    transcript_clear(&chat->transcript);
+    chat->editing = 0;
+    for (size_t index = 0; index < chat->conversation.count; index++) {
+        const ChatMessage *message = chat->conversation.messages[index];
+        if (message->author == AUTHOR_USER)
+            editor_remember(&chat->editor, buffer_text(&message->text));
+    }
+    Settings next = settings_copy(&chat->settings);
+    const ChatProfile *profile =
+        profile_resume(chat->invocation->profiles, chosen, &chat->conversation, &next);
+    /* The chat keeps its system prompt even if its model is gone. */
+    settings_take(&chat->settings, &next, SETTING_SYSTEM);
+    switch_to(chat, profile, next, NULL);
+    return true;
+}
+
+static void change_setting(Chat *chat, SettingId id, const char *text)
+{
+    Settings next = settings_copy(&chat->settings);
+    Error error;
+    if (!settings_add(&next, id, text, SET_BY_COMMAND, &error)) {
+        chat_note(chat, STYLE_ERROR, "%s", error.message);
+        settings_free(&next);
+        return;
+    }
+    Buffer announcement = {0};
+    buffer_format(&announcement,
+                  "%s: ", id == SETTING_SYSTEM ? "system prompt" : setting_table[id].key);
+    settings_format(&next, id, &announcement);
+    if (!*text)
+        buffer_append_text(&announcement, "none");
+    switch_to(chat, chat->profile, next, announcement.data);
+    buffer_free(&announcement);
+}
+
+static void show_setting(Chat *chat, SettingId id)
+{
+    Buffer value = {0};
+    settings_format(&chat->settings, id, &value);
+    chat_note(chat, STYLE_FAINT, "%s: %s (%s)", setting_table[id].key,
+              value.length ? value.data : "none", set_by_name(chat->settings.set_by[id]));
+    buffer_free(&value);
+}
+
+static void set_or_show(Chat *chat, SettingId id, const char *text)
+{
+    char *value = command_unquote(text);
+    if (*text)
+        change_setting(chat, id, value);
+    else
+        show_setting(chat, id);
+    free(value);
+}
+
+void command_set(Chat *chat, const char *argument)
+{
+    size_t length = strcspn(argument, " =:");
+    char *name = string_format("%.*s", (int)length, argument);
+    const char *value = argument + length + strspn(argument + length, " ");
+    value += *value == '=' || *value == ':';
+    SettingId id = 0;
+    Error error;
+    if (!*argument)
+        command_show_sheet(chat, SHEET_SETTINGS);
+    else if (setting_find(name, &id, &error))
+        set_or_show(chat, id, value + strspn(value, " "));
+    else
+        chat_note(chat, STYLE_ERROR, "%s", error.message);
+    free(name);
+}
+
+void command_system(Chat *chat, const char *argument)
+{
+    set_or_show(chat, SETTING_SYSTEM, argument);
+}
+
+void command_think(Chat *chat, const char *argument)
+{
+    set_or_show(chat, SETTING_THINK, argument);
+    if (chat->has_model && !chat->model.remote && !chat->model.can_think)
+        chat_note(chat, STYLE_WARNING, "the chat template of %s has no switch for thinking",
+                  chat->model.name);
+}
+
+/* A name given while remote is a local one if it is on this machine, else the server's. */
+static bool is_on_this_machine(const Chat *chat, const char *name)
+{
+    Choices models = {0};
+    choose_list_models(chat, &models);
+    bool found = strchr("/.~", *name) || strcasestr(name, ".gguf");
+    for (size_t index = 0; index < models.count; index++)
+        found |= strcmp(models.items[index].label, name) == 0;
+    choices_free(&models);
+    return found;
+}
+
+void command_model(Chat *chat, const char *argument)
+{
+    if (!*argument) {
+        choose_open(chat, PICKER_MODEL, "");
+        return;
+    }
+    char *name = command_unquote(argument);
+    char *announcement = string_format("model: %s", name);
+    Settings next = settings_copy(&chat->settings);
+    Error none;
+    if (settings_are_remote(&next) && is_on_this_machine(chat, name))
+        settings_set(&next, SETTING_DEVICE, "auto", SET_BY_COMMAND, &none);
+    settings_set(&next, SETTING_MODEL, name, SET_BY_COMMAND, &none);
+    switch_to(chat, chat->profile, next, chat->has_model ? announcement : NULL);
+    free(announcement);
+    free(name);
+}
+
+void command_profile(Chat *chat, const char *argument)
+{
+    if (!*argument) {
+        choose_open(chat, PICKER_PROFILE, "");
+        return;
+    }
+    Error error;
+    const ChatProfile *profile = profiles_find(chat->invocation->profiles, argument, &error);
+    if (!profile) {
+        chat_note(chat, STYLE_ERROR, "%s", error.message);
+        return;
+    }
+    char *announcement = string_format("profile: %s", profile->name);
+    switch_to(chat, profile, profile_switch(profile, &chat->settings), announcement);
+    free(announcement);
+}

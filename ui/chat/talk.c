@@ -1,0 +1,237 @@
+/* Messages and replies: sending, streaming, stopping, and the commands that rework them. */
+#include "ui/chat/chat.h"
+
+#include "ui/commands.h"
+
+#include <string.h>
+
+/* More tokens than any chat format puts around a message. */
+enum { FORMAT_ALLOWANCE = 512 };
+
+static void rewind_to(Chat *chat, size_t count)
+{
+    conversation_rewind(&chat->conversation, count);
+    transcript_rewind(&chat->transcript, count);
+    chat->editing = 0;
+}
+
+static bool has_model(Chat *chat)
+{
+    if (!chat->has_model)
+        chat_flash(chat, "no model is loaded; choose one with /model");
+    return chat->has_model;
+}
+
+static void request_reply(Chat *chat, ChatMessage *end_before, bool asked)
+{
+    profile_record(chat->profile, &chat->settings, &chat->conversation);
+    chat->reply.request = worker_reply(chat->worker, &chat->settings, &chat->conversation);
+    chat->reply.accepted = false;
+    chat->reply.asked = asked;
+    chat->reply.end_before = end_before;
+    meters_start_reply(&chat->meters);
+}
+
+void talk_send(Chat *chat, const char *text)
+{
+    if (!has_model(chat)) {
+        chat_give_back_waiting(chat);
+        chat_give_back(chat, text);
+        return;
+    }
+    ChatMessage *end_before = conversation_last(&chat->conversation);
+    if (chat->editing)
+        rewind_to(chat, chat->editing - 1);
+    conversation_add(&chat->conversation, AUTHOR_USER, text, NULL);
+    request_reply(chat, end_before, true);
+    /* A message that might be refused is saved only once it is accepted, to leave no trace. */
+    size_t most_tokens = strlen(text) + strlen(chat->settings.system) + FORMAT_ALLOWANCE;
+    if (chat->model.remote || most_tokens < (size_t)chat->model.context)
+        chat_save(chat);
+}
+
+static void take_view(Chat *chat, const Event *event)
+{
+    size_t first = event->view.first_message;
+    if (first > chat->transcript.first_in_view)
+        chat_note(chat, STYLE_WARNING,
+                  "the context is full: the model no longer sees the first %d turn%s, dimmed "
+                  "above; the system prompt stays",
+                  event->view.turns_left_out, event->view.turns_left_out == 1 ? "" : "s");
+    chat->transcript.first_in_view = first;
+    if (chat->reply.accepted)
+        return;
+    chat->reply.accepted = true;
+    chat->transcript.streaming = true;
+    if (conversation_last(&chat->conversation)->author == AUTHOR_USER)
+        conversation_add(&chat->conversation, AUTHOR_MODEL, "", chat->model.name);
+    chat_save(chat);
+}
+
+/* Leaves the conversation as it was before the request. */
+static void withdraw(Chat *chat)
+{
+    Conversation *conversation = &chat->conversation;
+    ChatMessage *question = conversation_last(conversation);
+    size_t count = conversation->count - chat->reply.asked;
+    if (chat->reply.asked) {
+        chat_give_back(chat, buffer_text(&question->text));
+        chat->editing = question->parent == chat->reply.end_before ? 0 : count + 1;
+        if (question->unsaved)
+            conversation_discard_last(conversation);
+    }
+    conversation_end_path_at(conversation, chat->reply.end_before);
+    transcript_rewind(&chat->transcript, count);
+}
+
+static void finish(Chat *chat, Ended ended)
+{
+    const ReplyStats *stats = &chat->meters.reply;
+    if (chat->reply.accepted)
+        conversation_end(&chat->conversation, ended, MAX(stats->tokens, 0),
+                         MAX(stats->reasoning_tokens, 0));
+    chat->reply.request = 0;
+    chat->transcript.streaming = false;
+    chat->meters.in_progress = false;
+    chat_save(chat);
+    chat_draft_changed(chat);
+}
+
+void talk_stop(Chat *chat)
+{
+    if (!chat->reply.request)
+        return;
+    worker_cancel(chat->worker);
+    if (!chat->reply.accepted && !chat->reply.asked)
+        withdraw(chat);
+    finish(chat, ENDED_STOPPED);
+    chat_give_back_waiting(chat);
+}
+
+static void take_end(Chat *chat, const Event *event)
+{
+    if (event->kind == EVENT_ERROR)
+        chat_give_back_waiting(chat);
+    if (chat->reply.accepted)
+        meters_take_stats(&chat->meters, &event->stats);
+    else
+        withdraw(chat);
+    finish(chat, event->ended);
+    if (event->kind == EVENT_ERROR)
+        chat_note(chat, STYLE_ERROR, "%s", event->text);
+    chat_run_waiting(chat);
+}
+
+void talk_take_event(Chat *chat, const Event *event)
+{
+    switch (event->kind) {
+    case EVENT_PROGRESS:
+        meters_take_progress(&chat->meters, event);
+        break;
+    case EVENT_NOTICE:
+        chat_note(chat, STYLE_WARNING, "%s", event->text);
+        break;
+    case EVENT_VIEW:
+        take_view(chat, event);
+        break;
+    case EVENT_TEXT:
+        conversation_append(&chat->conversation, event->text, event->length, event->reasoning);
+        break;
+    case EVENT_STATS:
+        chat->meters.in_progress = false;
+        meters_take_stats(&chat->meters, &event->stats);
+        break;
+    case EVENT_LAYERS:
+        meters_take_layers(&chat->meters, event);
+        break;
+    case EVENT_DONE:
+    case EVENT_ERROR:
+        take_end(chat, event);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Stops any reply. Returns the number of messages up to and with the user's last; 0 for none. */
+static size_t last_question(Chat *chat, const char *verb)
+{
+    talk_stop(chat);
+    size_t count = chat->conversation.count;
+    while (count && chat->conversation.messages[count - 1]->author != AUTHOR_USER)
+        count--;
+    if (!count)
+        chat_flash(chat, "there is nothing to %s yet", verb);
+    return count;
+}
+
+void command_retry(Chat *chat, const char *argument)
+{
+    (void)argument;
+    size_t count = last_question(chat, "retry");
+    if (!count || !has_model(chat))
+        return;
+    ChatMessage *end_before = conversation_last(&chat->conversation);
+    rewind_to(chat, count);
+    request_reply(chat, end_before, false);
+}
+
+void command_continue(Chat *chat, const char *argument)
+{
+    (void)argument;
+    if (chat->reply.request || !last_question(chat, "continue") || !has_model(chat))
+        return;
+    chat->editing = 0;
+    transcript_rewind(&chat->transcript, chat->conversation.count - 1);
+    request_reply(chat, conversation_last(&chat->conversation), false);
+}
+
+void command_edit(Chat *chat, const char *argument)
+{
+    chat->editing = last_question(chat, "edit");
+    if (chat->editing && *argument)
+        talk_send(chat, argument);
+    else if (chat->editing)
+        chat_give_back(chat, buffer_text(&chat->conversation.messages[chat->editing - 1]->text));
+}
+
+void command_undo(Chat *chat, const char *argument)
+{
+    (void)argument;
+    size_t count = last_question(chat, "undo");
+    if (!count)
+        return;
+    rewind_to(chat, count - 1);
+    chat_save(chat);
+    chat_flash(chat, "the last turn is undone; /versions brings it back");
+}
+
+void command_new(Chat *chat, const char *argument)
+{
+    (void)argument;
+    talk_stop(chat);
+    transcript_clear(&chat->transcript);
+    conversation_free(&chat->conversation);
+    chat->editing = 0;
+    chat_draft_changed(chat);
+}
+
+void talk_step_version(Chat *chat, int step)
+{
+    talk_stop(chat);
+    for (size_t index = chat->conversation.count; index--;) {
+        if (conversation_switch_version(&chat->conversation, index, step)) {
+            talk_path_changed(chat, index);
+            return;
+        }
+    }
+    chat_flash(chat, "there is no %s version", step < 0 ? "earlier" : "later");
+}
+
+void talk_path_changed(Chat *chat, size_t index)
+{
+    chat->editing = 0;
+    transcript_rewind(&chat->transcript, index);
+    chat_save(chat);
+    chat_draft_changed(chat);
+}

@@ -1,0 +1,105 @@
+/* The commands that move text into the chat and out of it. */
+#include "ui/commands.h"
+
+#include "core/base/file.h"
+#include "core/chat/exchange.h"
+#include "ui/chat/markdown.h"
+
+#include <string.h>
+
+/* One backquote more than any run in the text, so the text cannot close it. */
+static void append_fence(Buffer *draft, const char *text)
+{
+    size_t longest = 2;
+    for (; (text = strchr(text, '`')); text += strspn(text, "`"))
+        longest = MAX(longest, strspn(text, "`"));
+    for (size_t count = 0; count <= longest; count++)
+        buffer_append_byte(draft, '`');
+    buffer_append_byte(draft, '\n');
+}
+
+/* NULL, with a word to the user, if no name was given. The caller frees it. */
+static char *file_name(Chat *chat, const char *command, const char *argument)
+{
+    if (!*argument)
+        chat_flash(chat, "/%s needs a file's name", command);
+    return *argument ? command_unquote(argument) : NULL;
+}
+
+void command_read(Chat *chat, const char *argument)
+{
+    char *path = file_name(chat, "read", argument);
+    Buffer text = {0};
+    Error error;
+    if (path && !exchange_read(path, &text, &error)) {
+        chat_note(chat, STYLE_ERROR, "%s", error.message);
+    } else if (path) {
+        Buffer draft = {0};
+        buffer_format(&draft, "%s:\n", basename(path));
+        append_fence(&draft, buffer_text(&text));
+        buffer_append(&draft, buffer_text(&text), text.length);
+        if (text.length && text.data[text.length - 1] != '\n')
+            buffer_append_byte(&draft, '\n');
+        append_fence(&draft, buffer_text(&text));
+        chat_give_back(chat, draft.data);
+        chat_flash(chat, "read %s: add your question, and Enter sends", cli_size(text.length).text);
+        buffer_free(&draft);
+    }
+    buffer_free(&text);
+    free(path);
+}
+
+void command_export(Chat *chat, const char *argument)
+{
+    char *path = file_name(chat, "export", argument);
+    Error error;
+    if (path && exchange_export(&chat->conversation, path, &error))
+        chat_note(chat, STYLE_FAINT, "exported to %s", path);
+    else if (path)
+        chat_note(chat, STYLE_ERROR, "%s", error.message);
+    free(path);
+}
+
+void command_trace(Chat *chat, const char *argument)
+{
+    char *name = command_unquote(*argument ? argument : "tellm-trace.json");
+    char *path = path_expand(name);
+    if (chat->has_model && chat->model.remote) {
+        chat_note(chat, STYLE_WARNING, "traces are unavailable from a remote server");
+    } else {
+        worker_trace(chat->worker, path);
+        chat_note(chat, STYLE_FAINT, "the next reply will be traced to %s", path);
+    }
+    free(path);
+    free(name);
+}
+
+static const Buffer *last_reply(const Conversation *conversation)
+{
+    for (size_t index = conversation->count; index--;) {
+        const ChatMessage *message = conversation->messages[index];
+        if (message->author == AUTHOR_MODEL && message->text.length)
+            return &message->text;
+    }
+    return NULL;
+}
+
+void command_copy(Chat *chat, const char *argument)
+{
+    const Buffer *reply = last_reply(&chat->conversation);
+    if (!reply) {
+        chat_flash(chat, "there is no reply to copy yet");
+        return;
+    }
+    char *end = NULL;
+    long number = strtol(argument, &end, 10);
+    buffer_truncate(&chat->to_copy, 0);
+    int count = markdown_code_block(reply->data, reply->length, (int)number, &chat->to_copy);
+    if (*argument && (*end || number < 1 || number > count)) {
+        chat_flash(chat, "there is no code block %.20s; the last reply has %d", argument, count);
+        return;
+    }
+    if (!*argument)
+        buffer_append(&chat->to_copy, reply->data, reply->length);
+    chat->wish = WISH_COPY;
+}

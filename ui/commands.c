@@ -1,0 +1,137 @@
+/* The slash commands, a row each, and reading a typed one. */
+#include "ui/commands.h"
+
+#include "core/base/nearest.h"
+
+#include <string.h>
+
+#define BLANKS " \t\n"
+
+void command_show_sheet(Chat *chat, Sheet sheet)
+{
+    picker_close(&chat->picker);
+    chat->sheet = sheet;
+    chat->sheet_top = 0;
+}
+
+static void command_help(Chat *chat, const char *argument)
+{
+    (void)argument;
+    command_show_sheet(chat, SHEET_HELP);
+}
+
+static void command_info(Chat *chat, const char *argument)
+{
+    (void)argument;
+    command_show_sheet(chat, SHEET_INFO);
+}
+
+static void command_chats(Chat *chat, const char *argument)
+{
+    choose_open(chat, PICKER_CHAT, argument);
+}
+
+static void command_versions(Chat *chat, const char *argument)
+{
+    (void)argument;
+    choose_open(chat, PICKER_VERSION, "");
+}
+
+void command_debug(Chat *chat, const char *argument)
+{
+    (void)argument;
+    chat->shows_layers = !chat->shows_layers;
+    worker_watch_layers(chat->worker, chat->shows_layers);
+}
+
+static void command_quit(Chat *chat, const char *argument)
+{
+    (void)argument;
+    chat->wish = WISH_QUIT;
+}
+
+// clang-format off
+const Command command_table[] = {
+    {"help", "", command_help, .timing = RUNS_AT_ONCE, .help = "list the commands and keys"},
+    {"new", "", command_new, .help = "start a new chat"},
+    {"retry", "", command_retry, .help = "get another reply to your last message"},
+    {"edit", "[TEXT]", command_edit, .help = "change your last message and send it again"},
+    {"undo", "", command_undo, .help = "take back the last turn"},
+    {"continue", "", command_continue, .help = "go on with the last reply"},
+    {"versions", "", command_versions, .timing = RUNS_AT_ONCE,
+        .help = "return to what was retried, edited or undone"},
+    {"model", "[NAME]", command_model, RUNS_INSTEAD_OF_LOAD, ARGUMENT_MODEL,
+        "switch to another model, keeping the chat"},
+    {"profile", "[NAME]", command_profile, RUNS_INSTEAD_OF_LOAD, ARGUMENT_PROFILE,
+        "switch to another profile"},
+    {"system", "[TEXT]", command_system, .help = "show or set the system prompt; \"\" sends none"},
+    {"set", "[NAME [VALUE]]", command_set, .argument = ARGUMENT_SETTING,
+        .help = "show or change the settings"},
+    {"think", "[on|off|auto]", command_think, .argument = ARGUMENT_THINK,
+        .help = "whether a reasoning model thinks first"},
+    {"read", "FILE", command_read, RUNS_AT_ONCE, ARGUMENT_FILE, "put a text file into your message"},
+    {"copy", "[N]", command_copy, .timing = RUNS_AT_ONCE,
+        .help = "copy the last reply, or its Nth code block"},
+    {"export", "FILE", command_export, RUNS_AT_ONCE, ARGUMENT_FILE,
+        "write the chat as Markdown, or JSON for .json"},
+    {"chats", "[WORDS]", command_chats, .timing = RUNS_AT_ONCE,
+        .help = "search, open and delete saved chats"},
+    {"info", "", command_info, .timing = RUNS_AT_ONCE,
+        .help = "describe the model, the cache and the last reply"},
+    {"debug", "", command_debug, .timing = RUNS_AT_ONCE, .help = "show or hide the layer pane"},
+    {"trace", "[FILE]", command_trace, .argument = ARGUMENT_FILE,
+        .help = "write a Chrome trace of the next reply"},
+    {"quit", "", command_quit, .timing = RUNS_AT_ONCE, .help = "leave tellm"},
+};
+// clang-format on
+const size_t command_count = COUNT_OF(command_table);
+
+bool command_is_typed(const char *text)
+{
+    return text[0] == '/' && strcspn(text + 1, BLANKS) == strcspn(text + 1, BLANKS "/*");
+}
+
+/* What other chat programs call them. */
+static const char *own_name(const char *name)
+{
+    static const char *const others[][2] = {
+        {"exit", "quit"}, {"bye", "quit"}, {"q", "quit"}, {"?", "help"}, {"clear", "new"}};
+    for (size_t index = 0; index < COUNT_OF(others); index++) {
+        if (strcasecmp(name, others[index][0]) == 0)
+            return others[index][1];
+    }
+    return name;
+}
+
+const Command *command_find(const char *text, Error *error)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%.*s", (int)MIN(strcspn(text + 1, BLANKS), sizeof name), text + 1);
+    Nearest nearest = {.typed = name};
+    for (size_t index = 0; index < command_count; index++) {
+        if (strcasecmp(own_name(name), command_table[index].name) == 0)
+            return &command_table[index];
+        nearest_offer(&nearest, command_table[index].name);
+    }
+    if (nearest_likely(&nearest))
+        error_format(error, "unknown command /%s; did you mean /%s?", name, nearest.name);
+    else
+        error_format(error, "unknown command /%s; a space before it sends it as text", name);
+    return NULL;
+}
+
+char *command_argument(const char *text)
+{
+    text += strcspn(text, BLANKS);
+    text += strspn(text, BLANKS);
+    size_t length = strlen(text);
+    while (length && strchr(BLANKS, text[length - 1]))
+        length--;
+    return string_format("%.*s", (int)length, text);
+}
+
+char *command_unquote(const char *text)
+{
+    bool quoted = (*text == '"' || *text == '\'') && strchr(text + 1, *text) == strchr(text, 0) - 1;
+    return string_format("%.*s", (int)strlen(text) - 2 * quoted, text + quoted);
+}

@@ -1,0 +1,194 @@
+/* The three single rows: the header, the rule that says what is going on, and the meters. */
+#include "ui/view/frame.h"
+
+#include "core/base/clock.h"
+
+#include <math.h>
+
+enum { SHORTEST_NAME = 12, PROGRESS_CELLS = 16 };
+
+/* Speculation is shown once it gains more than noise. */
+static const double notable_gain = 1.05;
+
+static void add_fact(Line *line, Style style, const char *text)
+{
+    if (!*text)
+        return;
+    line_add(line, STYLE_FAINT, " · ");
+    line_add(line, style, text);
+}
+
+void bars_header(const Chat *chat, Line *line, int width)
+{
+    const ModelFacts *model = &chat->model;
+    Line facts = {0};
+    if (chat->has_model && *model->quantisation)
+        line_format(&facts, STYLE_PLAIN, " %s", model->quantisation);
+    if (chat->has_model && model->remote) {
+        add_fact(&facts, STYLE_WARNING | STYLE_BOLD, model->device);
+        line_add(&facts, STYLE_WARNING, ": text leaves this machine");
+    }
+    add_fact(&facts, STYLE_PLAIN, chat->has_model ? model->chat_format : "");
+    add_fact(&facts, STYLE_PLAIN, chat->profile->name);
+    add_fact(&facts, STYLE_PLAIN, chat->has_model && !model->remote ? model->device : "");
+    add_fact(&facts, STYLE_FAINT, chat->invocation->options->no_save ? "not saved" : "");
+
+    line_add(line, STYLE_ACCENT | STYLE_BOLD, " tellm  ");
+    int start = line->width;
+    line_add(line, chat->has_model ? STYLE_BOLD : STYLE_FAINT,
+             chat->has_model ? model->name : "no model");
+    line_limit(line, MAX(width - facts.width, start + SHORTEST_NAME));
+    line_add_line(line, &facts);
+    line_free(&facts);
+    Line help = {0};
+    line_add(&help, STYLE_FAINT, "F1 help ");
+    line_end_with(line, &help, " ", width);
+}
+
+static void add_progress(const Meters *meters, Line *line, int width)
+{
+    Line figures = {0};
+    line_add(&figures, STYLE_PLAIN, " ");
+    if (meters->total) {
+        double share = (double)meters->done / (double)meters->total;
+        gauge_bar(&figures, STYLE_ACCENT, share, width < 100 ? PROGRESS_CELLS / 2 : PROGRESS_CELLS);
+        line_format(&figures, STYLE_PLAIN, " %.0f%%", floor(100 * share));
+    }
+    double seconds = clock_seconds() - meters->started;
+    if (meters->phase == PHASE_PREFILL) {
+        line_format(&figures, STYLE_FAINT, " of %s tokens",
+                    gauge_count((int64_t)meters->total).text);
+    } else if (meters->phase == PHASE_DOWNLOAD && meters->done > meters->first_done &&
+               meters->total > meters->done && seconds > 0.5) {
+        double speed = (double)(meters->done - meters->first_done) / seconds;
+        long left = lround((double)(meters->total - meters->done) / speed);
+        line_format(&figures, STYLE_FAINT, " of %s, %s/s, %ld:%02ld left",
+                    cli_size(meters->total).text, cli_size((uint64_t)speed).text, left / 60,
+                    left % 60);
+    }
+    line_add(line, STYLE_PLAIN, meters->what);
+    line_limit(line, MAX(width - figures.width - 2, SHORTEST_NAME));
+    line_add_line(line, &figures);
+    line_free(&figures);
+}
+
+static bool is_thinking(const Chat *chat)
+{
+    const ChatMessage *last = conversation_last(&chat->conversation);
+    return chat->transcript.streaming && last->reasoning.length && !last->text.length;
+}
+
+static void add_activity(const Chat *chat, Line *line, int width)
+{
+    if (chat->flash)
+        line_add(line, STYLE_WARNING, chat->flash);
+    else if (chat->meters.in_progress)
+        add_progress(&chat->meters, line, width);
+    else if (chat->load.request)
+        line_add(line, STYLE_PLAIN, "loading…");
+    else if (chat->transcript.held && !chat->sheet && !chat->picker.kind)
+        line_add(line, STYLE_ACCENT, "↓ more below · PgDn");
+    else if (is_thinking(chat) && !chat->model.remote)
+        line_add(line, STYLE_FAINT, "Ctrl-O answers now · Esc stops");
+    else if (chat->reply.request)
+        line_add(line, STYLE_FAINT, "Esc stops");
+    else if (chat->editing)
+        line_add(line, STYLE_ACCENT, "editing your last message · Esc cancels");
+}
+
+static const struct {
+    const char *name;
+    const char *glyph;
+    Style style;
+} cache_parts[] = {
+    {"system", "█", STYLE_MODEL}, {"history", "▓", STYLE_ACCENT}, {"turn", "▒", STYLE_USER}};
+
+static int cache_part(const CacheUse *use, size_t part)
+{
+    return part == 0 ? use->system : part == 1 ? use->history : use->turn;
+}
+
+void bars_activity(const Chat *chat, Line *line, int width)
+{
+    Line activity = {0};
+    add_activity(chat, &activity, width - 2);
+    if (activity.width) {
+        line_add(line, STYLE_FAINT, "─ ");
+        line_add_line(line, &activity);
+        line_add(line, STYLE_FAINT, line->width < width ? " " : "");
+    }
+    line_free(&activity);
+    Line legend = {0};
+    for (size_t part = 0; chat->meters.cache.capacity > 0 && part < COUNT_OF(cache_parts); part++) {
+        line_format(&legend, cache_parts[part].style, " %s", cache_parts[part].glyph);
+        line_format(&legend, STYLE_FAINT, " %s %s", cache_parts[part].name,
+                    gauge_count(cache_part(&chat->meters.cache, part)).text);
+    }
+    line_add(&legend, STYLE_FAINT, legend.width ? " ─" : "");
+    line_end_with(line, &legend, "─", width);
+    line_fill(line, STYLE_FAINT, "─", width);
+}
+
+static void add_cache(const Chat *chat, Line *line, int cells, bool with_bytes)
+{
+    const CacheUse *use = &chat->meters.cache;
+    line_add(line, STYLE_FAINT, "KV ");
+    if (!chat->has_model || chat->model.remote) {
+        line_add(line, STYLE_FAINT, chat->has_model ? "unavailable " : "– ");
+        return;
+    }
+    int start = line->width;
+    int tokens = 0;
+    for (size_t part = 0; part < COUNT_OF(cache_parts); part++) {
+        tokens += cache_part(use, part);
+        line_fill(line, cache_parts[part].style, cache_parts[part].glyph,
+                  start + (int)ceil((double)tokens * cells / chat->model.context));
+    }
+    line_fill(line, STYLE_FAINT, "░", start + cells);
+    double share = (double)tokens / chat->model.context;
+    line_format(line, share < 0.9 ? STYLE_PLAIN : STYLE_WARNING, "%s%s/%s %.0f%% ",
+                cells ? " " : "", gauge_count(tokens).text, gauge_count(chat->model.context).text,
+                floor(100 * share));
+    double mebibytes = (double)use->used_bytes / (1 << 20);
+    if (with_bytes)
+        line_format(line, STYLE_FAINT, "· %.*f MiB ", mebibytes < 10, mebibytes);
+}
+
+static void add_speed(const Chat *chat, Line *line, int samples, bool with_latency)
+{
+    const Meters *meters = &chat->meters;
+    const ReplyStats *stats = &meters->reply;
+    if (stats->tokens_per_second > 0)
+        line_format(line, STYLE_BOLD, " %.*f", stats->tokens_per_second < 1000,
+                    stats->tokens_per_second);
+    else if (stats->tokens_per_second == 0)
+        line_add(line, STYLE_FAINT, " –");
+    line_add(line, STYLE_FAINT, stats->tokens_per_second < 0 ? " tok/s unavailable " : " tok/s ");
+    if (stats->speculation_gain >= notable_gain)
+        line_format(line, STYLE_USER, "×%.1f ", stats->speculation_gain);
+    samples = MIN(samples, meters->speed_count);
+    gauge_sparkline(line, STYLE_ACCENT, meters->speeds + meters->speed_count - samples, samples);
+    if (with_latency && stats->first_token_seconds > 0) {
+        line_add(line, STYLE_FAINT, samples ? "  first token " : " first token ");
+        line_format(line, STYLE_PLAIN, "%.2f s", stats->first_token_seconds);
+    }
+}
+
+/* The richest form that fits. The bar's length follows the width alone, so it holds still. */
+void bars_meters(const Chat *chat, Line *line, int width)
+{
+    int cells = width < 50 ? 0 : width < 100 ? 8 : 20;
+    for (int samples = SPEED_SAMPLES;; samples--) {
+        Line cache = {0};
+        add_speed(chat, line, MAX(samples, 0), samples >= -1);
+        add_cache(chat, &cache, cells, samples >= 0);
+        if (line->width + cache.width < width || samples < -1) {
+            line_fill(line, STYLE_PLAIN, " ", MAX(width - cache.width, line->width + 1));
+            line_add_line(line, &cache);
+            line_free(&cache);
+            return;
+        }
+        line_free(&cache);
+        line_free(line);
+    }
+}

@@ -1,0 +1,212 @@
+/* Curses draws; the keyboard is read elsewhere. */
+#include "ui/view/terminal.h"
+
+#include "core/text/utf8.h"
+
+#define NCURSES_WIDECHAR 1
+#include <curses.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+#include <wchar.h>
+
+/* Bracketed paste. With "alternate scroll" the wheel would walk the history, so it is turned off,
+ * after its state is saved. */
+#define MODES_ON "\033[?2004h\033[?1007s\033[?1007l"
+#define MODES_OFF "\033[?2004l\033[?1007r"
+#define MOUSE_ON "\033[?1000h\033[?1006h"
+#define MOUSE_OFF "\033[?1006l\033[?1000l"
+
+static const int faults[] = {SIGSEGV, SIGFPE, SIGILL, SIGABRT};
+static struct sigaction before_faults[COUNT_OF(faults)];
+static struct termios original;
+static char last_words[256]; /* what endwin would send, for handlers that cannot call it */
+static atomic_bool entered;
+static bool mouse_captured;
+static SCREEN *screen;
+static attr_t role_attributes[STYLE_ROLE_COUNT];
+
+static void send(const char *text)
+{
+    ssize_t written = write(STDOUT_FILENO, text, strlen(text));
+    (void)written; /* a lost terminal is noticed by reading */
+}
+
+static void restore_in_handler(void)
+{
+    if (!atomic_exchange(&entered, false))
+        return;
+    send(last_words);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &original);
+}
+
+static void end_on_fault(int number)
+{
+    restore_in_handler();
+    for (size_t index = 0; index < COUNT_OF(faults); index++)
+        sigaction(faults[index], &before_faults[index], NULL);
+    raise(number);
+}
+
+static const char *capability(const char *name)
+{
+    const char *text = tigetstr(name);
+    return text && !strchr(text, '$') ? text : ""; /* padding needs tputs */
+}
+
+/* Mid tones on the terminal's own background, which read on dark and on light alike. */
+static void choose_colours(void)
+{
+    static const struct {
+        short of_256, of_8;
+        attr_t plain;
+    } theme[STYLE_ROLE_COUNT] = {[STYLE_PLAIN] = {-1, -1, A_NORMAL},
+                                 [STYLE_FAINT] = {244, -1, A_DIM},
+                                 [STYLE_ACCENT] = {32, COLOR_CYAN, A_NORMAL},
+                                 [STYLE_USER] = {29, COLOR_GREEN, A_NORMAL},
+                                 [STYLE_MODEL] = {134, COLOR_MAGENTA, A_NORMAL},
+                                 [STYLE_CODE] = {31, COLOR_CYAN, A_UNDERLINE},
+                                 [STYLE_KEYWORD] = {134, COLOR_MAGENTA, A_NORMAL},
+                                 [STYLE_STRING] = {64, COLOR_GREEN, A_NORMAL},
+                                 [STYLE_NUMBER] = {166, COLOR_YELLOW, A_NORMAL},
+                                 [STYLE_WARNING] = {166, COLOR_YELLOW, A_BOLD},
+                                 [STYLE_ERROR] = {167, COLOR_RED, A_BOLD}};
+    const char *no_colour = getenv("NO_COLOR");
+    bool coloured = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
+                    use_default_colors() == OK;
+    for (int role = 1; role < STYLE_ROLE_COUNT; role++) {
+        int colour = !coloured ? -1 : COLORS == 256 ? theme[role].of_256 : theme[role].of_8;
+        if (colour >= 0)
+            init_pair((short)role, (short)colour, -1);
+        role_attributes[role] = colour >= 0 ? (attr_t)COLOR_PAIR(role) : theme[role].plain;
+    }
+}
+
+bool terminal_open(Error *error)
+{
+    if (!isatty(STDOUT_FILENO) || tcgetattr(STDIN_FILENO, &original) != 0)
+        return error_set(error, "the chat needs a terminal; give -p TEXT for one reply");
+    /* Curses leaves alone the signals that are ignored when it starts. */
+    signal(SIGTSTP, SIG_IGN);
+    screen = newterm(NULL, stdout, stdin);
+    signal(SIGTSTP, SIG_DFL);
+    if (!screen || !tigetstr("cup")) {
+        const char *name = getenv("TERM");
+        terminal_close();
+        return error_set(error,
+                         "cannot draw on the terminal \"%.60s\"; try TERM=xterm-256color, or give "
+                         "-p TEXT for one reply",
+                         name ? name : "");
+    }
+    raw();
+    noecho();
+    nonl(); /* else Ctrl-J would be Enter */
+    typeahead(-1);
+    idlok(stdscr, TRUE);
+    choose_colours();
+    def_prog_mode();
+    snprintf(last_words, sizeof last_words, "%s%s%s%s\r\n", MOUSE_OFF MODES_OFF, capability("sgr0"),
+             capability("cnorm"), capability("rmcup"));
+    for (size_t index = 0; index < COUNT_OF(faults); index++)
+        sigaction(faults[index], &(struct sigaction){.sa_handler = end_on_fault},
+                  &before_faults[index]);
+    cli_on_bus_error(restore_in_handler);
+    terminal_enter();
+    return true;
+}
+
+void terminal_close(void)
+{
+    terminal_leave();
+    if (screen && !isendwin())
+        endwin();
+    if (screen)
+        delscreen(screen);
+    screen = NULL;
+}
+
+void terminal_leave(void)
+{
+    if (!entered)
+        return;
+    terminal_capture_mouse(false);
+    send(MODES_OFF);
+    endwin();
+    entered = false;
+}
+
+void terminal_enter(void)
+{
+    reset_prog_mode();
+    if (!atomic_exchange(&entered, true))
+        send(MODES_ON);
+    terminal_refit();
+}
+
+void terminal_refit(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
+        resize_term(size.ws_row, size.ws_col);
+    clearok(curscr, TRUE);
+}
+
+int terminal_width(void)
+{
+    return COLS;
+}
+
+int terminal_height(void)
+{
+    return LINES;
+}
+
+void terminal_capture_mouse(bool on)
+{
+    if (on != mouse_captured)
+        send(on ? MOUSE_ON : MOUSE_OFF);
+    mouse_captured = on;
+}
+
+static attr_t attributes_of(Style style)
+{
+    return role_attributes[style & STYLE_ROLE] | (style & STYLE_BOLD ? A_BOLD : 0) |
+           (style & STYLE_ITALIC ? A_ITALIC : 0) | (style & STYLE_UNDERLINE ? A_UNDERLINE : 0) |
+           (style & STYLE_REVERSE ? A_REVERSE : 0);
+}
+
+static void draw_line(const Line *line)
+{
+    int column = 0;
+    for (size_t at = 0; at < line->text.length && column < COLS;) {
+        wchar_t run[128];
+        int count = 0;
+        char style = line->styles.data[at];
+        while (at < line->text.length && line->styles.data[at] == style &&
+               count < (int)COUNT_OF(run)) {
+            int32_t code = 0;
+            at += utf8_decode(line->text.data + at, line->text.length - at, &code);
+            column += wcwidth(code);
+            if (column <= COLS)
+                run[count++] = code;
+        }
+        attrset(attributes_of((Style)style));
+        if (count)
+            addnwstr(run, count);
+    }
+}
+
+void terminal_draw(const Frame *frame)
+{
+    erase();
+    for (int row = 0; row < MIN((int)frame->rows.count, LINES); row++) {
+        move(row, 0);
+        draw_line(&frame->rows.items[row]);
+    }
+    attrset(A_NORMAL);
+    move(MIN(frame->cursor_row, LINES - 1), MIN(frame->cursor_column, COLS - 1));
+    refresh();
+}

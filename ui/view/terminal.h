@@ -1,0 +1,19 @@
+/* The terminal: all the curses, and leaving it as it was found, whatever ends the program. */
+#pragma once
+
+#include "ui/view/frame.h"
+
+bool terminal_open(Error *error);
+void terminal_close(void);
+
+/* One pair serves suspending and the external editor. Leaving twice does no harm. */
+void terminal_leave(void);
+void terminal_enter(void);
+
+/* Reads the size again, and repaints everything with the next frame. */
+void terminal_refit(void);
+int terminal_width(void);
+int terminal_height(void);
+
+void terminal_capture_mouse(bool on);
+void terminal_draw(const Frame *frame);
