@@ -54,8 +54,12 @@ static void read_ahead(Chat *chat)
                   draft->length < (size_t)chat->model.context * MOST_BYTES_A_TOKEN;
     Conversation before = chat->conversation;
     before.count = chat->editing ? chat->editing - 1 : before.count;
-    chat->draft_request =
-        worker_prefill(chat->worker, &chat->settings, &before, useful ? buffer_text(draft) : "");
+    const char *text = useful ? buffer_text(draft) : "";
+    RequestId request = worker_prefill(chat->worker, &chat->settings, &before, text);
+    /* The meter's current turn stays the last one until the next is begun. */
+    if (*text || chat->metered != conversation_last(&before))
+        chat->metered = NULL;
+    chat->draft_request = chat->metered ? 0 : request;
 }
 
 static void take_event(Chat *chat, const Event *event)

@@ -36,6 +36,7 @@ typedef struct {
         bool asked;              /* it answers a message that was just typed */
         ChatMessage *end_before; /* where the path ended, to go back to if it is refused */
     } reply;
+    const ChatMessage *metered; /* the reply that the cache meter describes; else NULL */
     RequestId draft_request;
     double draft_due; /* when to hand the draft to the worker; 0 for never */
 

@@ -11,6 +11,7 @@ static void adopt(Chat *chat, const ChatProfile *profile, Settings settings,
     settings_free(&chat->settings);
     chat->settings = settings;
     chat->profile = profile;
+    chat->metered = NULL;
     if (chat->has_model)
         worker_recommend(&chat->settings, &chat->model.advice);
     if (announcement)

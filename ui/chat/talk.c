@@ -90,6 +90,7 @@ static void finish(Chat *chat, Ended ended)
     if (chat->reply.accepted)
         conversation_end(&chat->conversation, ended, MAX(stats->tokens, 0),
                          MAX(stats->reasoning_tokens, 0));
+    chat->metered = stats->tokens > 0 ? conversation_last(&chat->conversation) : NULL;
     chat->reply.request = 0;
     chat->transcript.streaming = false;
     chat->meters.in_progress = false;

@@ -182,7 +182,7 @@ void bars_meters(const Chat *chat, Line *line, int width)
         Line cache = {0};
         add_speed(chat, line, MAX(samples, 0), samples >= -1);
         add_cache(chat, &cache, cells, samples >= 0);
-        if (line->width + cache.width < width || samples < -1) {
+        if (line->width + cache.width + 2 < width || samples < -1) {
             line_fill(line, STYLE_PLAIN, " ", MAX(width - cache.width, line->width + 1));
             line_add_line(line, &cache);
             line_free(&cache);
