@@ -63,5 +63,7 @@ lint-python: $(PYTHON_HOME)/ready
 	@$(PYTHON) -m mypy --disallow-untyped-defs --ignore-missing-imports --follow-imports=skip \
 		--no-site-packages --cache-dir build/mypy $(call find,tests,*.py)
 
+# The pages refer to one another, and need not be installed.
 lint-man:
-	mandoc -Tlint $(wildcard man/*.[15])
+	@mandoc -Tlint $(wildcard man/*.[15]) | { ! grep -v 'referenced manual not found'; }
+	@command -v mandoc >/dev/null

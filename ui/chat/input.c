@@ -63,6 +63,11 @@ static bool press_in_picker(Chat *chat, Key key, const KeyReader *reader)
 
 void chat_press(Chat *chat, Key key, const KeyReader *reader)
 {
+    /* Esc and a key soon after it arrive as Alt and that key, in tmux for half a second. */
+    if (key & ALT && (key ^ ALT) < PRESS_ENTER && !key_find(key)) {
+        chat_press(chat, PRESS_ESCAPE, reader);
+        key ^= ALT;
+    }
     free(chat->flash);
     chat->flash = NULL;
     unsigned revision = chat->editor.revision;

@@ -55,8 +55,8 @@ static void take_view(Chat *chat, const Event *event)
     size_t first = event->view.first_message;
     if (first > chat->transcript.first_in_view)
         chat_note(chat, STYLE_WARNING,
-                  "the context is full: the model no longer sees the first %d turn%s, dimmed "
-                  "above; the system prompt stays",
+                  "the context is full: %d old turn%s, dimmed above, left the model's view; the "
+                  "system prompt stays",
                   event->view.turns_left_out, event->view.turns_left_out == 1 ? "" : "s");
     chat->transcript.first_in_view = first;
     if (chat->reply.accepted)

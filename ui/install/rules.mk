@@ -43,7 +43,7 @@ DIST_FILES = $(wildcard Makefile config.mk README.md LICENSE .ci .clang-* .gitig
 dist:
 	@mkdir -p $(BUILD)
 	@tar --create --gzip --file $(DIST) --sort=name --owner=0 --group=0 --numeric-owner \
-		--exclude=__pycache__ --exclude='*.gguf' --exclude='*.safetensors' \
+		--exclude=__pycache__ \
 		--transform='s|^|tellm-$(VERSION)/|S' $(DIST_FILES)
 	@echo "DIST $(DIST)"
 

@@ -1,0 +1,97 @@
+/* Reading: Markdown, wrapping, scrolling, and text that tries to steer the terminal. */
+#include "tests/screen/fixtures.h"
+
+Test(reading, markdown_is_laid_out_and_reflows)
+{
+    chat_with_server();
+    pane_resize(80, 50);
+    pane_paste("echo # Title\n\n- **bold** item\n\n> quoted words that go on for a while\n\n"
+               "|a|b|\n|---|--:|\n|中文|1|\n\n```c\nint x;\n```\n");
+    pane_keys("Enter");
+    const char *screen = pane_await_reply("── c [1]");
+    assert_holds(screen, "\n Title\n\n • bold item\n\n │ quoted words that go on for a while\n");
+    assert_holds(screen, " a    │ b\n ─────┼──\n 中文 │ 1\n");
+    pane_resize(26, 50);
+    pane_await(" │ quoted words that go\n │ on for a while\n");
+    pane_quit();
+}
+
+Test(reading, control_characters_never_reach_the_terminal)
+{
+    const char *model =
+        tiny_model("m\033]2;name\a.gguf",
+                   (TinyModel){.script = PIECES("a\033]2;owned\a", "b\033[2J", "c\b\xc2\x9b",
+                                                "d\xe2\x80\xae", "\xe4\xb8", "\xad!")});
+    pane_start("-m", model);
+    const char *title = pane_tmux("display", "-p", "#{pane_title}");
+    pane_say("hi");
+    assert_holds(pane_await_reply("a␛]2;owned␇b␛[2Jc␈�d�中!"), "m␛]2;name␇");
+    cr_assert_str_eq(pane_tmux("display", "-p", "#{pane_title}"), title);
+    pane_quit();
+}
+
+Test(reading, scrolling_holds_its_place_while_the_reply_grows)
+{
+    chat_with_server();
+    pane_say("count");
+    pane_await("line ");
+    pane_await_gone("count");
+    pane_keys("C-Home");
+    assert_holds(pane_await("more below"), "you\n count\n\n far\n line 1.\n");
+    pane_type("\033[<65;10;10M\033[<65;10;10M"); /* two turns of the wheel */
+    pane_await("──\n line 1.\n");
+    pane_keys("PageDown", "PageUp", "S-Down", "x");
+    assert_holds(pane_await("› x"), "──\n line 2.\n");
+    pane_resize(60, 20);
+    pane_keys("y");
+    assert_holds(pane_await("› xy"), "──\n line 2.\n");
+    pane_keys("C-End");
+    pane_await_gone("more below");
+    pane_await_gone(" line 2.\n");
+    pane_quit();
+}
+
+Test(reading, copy_gives_the_reply_or_a_code_block_as_written)
+{
+    chat_with_server();
+    pane_paste("echo Two **blocks**\n```\none\n```\n```make\nall:\n\tcc x.c\n```");
+    pane_keys("Enter");
+    pane_await_reply("make [2]");
+    pane_say("/copy 2");
+    pane_await("copied");
+    cr_assert_str_eq(pane_tmux("show-buffer"), "all:\n\tcc x.c\n");
+    pane_say("/copy 3");
+    pane_await("there is no code block 3; the last reply has 2");
+    pane_say("/copy");
+    pane_await("copied");
+    assert_holds(pane_tmux("show-buffer"), "Two **blocks**\n```\none");
+    pane_quit();
+}
+
+Test(reading, with_no_helper_copy_uses_the_terminal)
+{
+    pane_start("TMUX=", "-m", hello_model());
+    pane_tmux("set", "-s", "set-clipboard", "on");
+    pane_say("hi");
+    pane_await_reply("Hello, world!");
+    pane_say("/copy");
+    pane_await("sent by OSC 52");
+    cr_assert_str_eq(pane_tmux("show-buffer"), "Hello, world!");
+    pane_quit();
+}
+
+Test(reading, the_help_lists_commands_and_keys_and_the_mouse_can_be_freed)
+{
+    pane_chat(hello_model());
+    pane_keys("F1");
+    pane_await("/retry");
+    pane_keys("C-End");
+    pane_await("undo an edit");
+    pane_keys("Escape");
+    pane_await_gone("undo an edit");
+    cr_assert_str_eq(pane_tmux("display", "-p", "#{mouse_any_flag}"), "1\n");
+    pane_keys("M-m");
+    pane_await("mouse: off");
+    cr_assert_str_eq(pane_tmux("display", "-p", "#{mouse_any_flag}"), "0\n");
+    pane_quit();
+}

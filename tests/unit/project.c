@@ -1,0 +1,110 @@
+/* The manual against the tables, and the direction of includes. They read the source tree. */
+#include "core/base/file.h"
+#include "tests/support/scratch.h"
+#include "ui/commands.h"
+#include "ui/keys.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+/* The words after `macro` in the .It lines between two headings, each with spaces around it. */
+static char *documented(const char *page, const char *from, const char *to, const char *macro)
+{
+    const char *words = run_shell("sed -n \"/^$2/,/^$3/p\" \"$1\" | grep '^\\.It ' | grep -o \" $4 "
+                                  "[^ ]*\" | cut -d ' ' -f 3 | tr '\\n' ' '",
+                                  page, from, to, macro)
+                            .output;
+    return string_format(" %s", words);
+}
+
+/* Both lists are words with spaces around them. Frees both. */
+static void assert_same_words(char *manual, Buffer *table)
+{
+    for (int direction = 0; direction < 2; direction++) {
+        const char *list = direction ? manual : table->data;
+        for (const char *word = list; word[1]; word = strchr(word + 1, ' ')) {
+            size_t length = strcspn(word + 1, " ") + 2;
+            const char *other = direction ? table->data : manual;
+            cr_expect(memmem(other, strlen(other), word, length), "only the %s has%.*s",
+                      direction ? "manual" : "table", (int)length, word);
+        }
+    }
+    free(manual);
+    buffer_free(table);
+}
+
+Test(manual, has_every_flag_and_no_other)
+{
+    Buffer table = {0};
+    buffer_append_text(&table, " ");
+    for (size_t index = 0; index < option_count(); index++) {
+        OptionInfo option = option_at(index);
+        buffer_format(&table, "-%s ", option.flag);
+        if (option.letter)
+            buffer_format(&table, "%c ", option.letter);
+    }
+    assert_same_words(documented("man/tellm.1", ".Sh OPTIONS", ".Sh LIMITS", "Fl"), &table);
+}
+
+Test(manual, has_every_command_and_no_other)
+{
+    Buffer table = {0};
+    buffer_append_text(&table, " ");
+    for (size_t index = 0; index < command_count; index++)
+        buffer_format(&table, "/%s ", command_table[index].name);
+    assert_same_words(documented("man/tellm.1", ".Sh COMMANDS", ".Sh ONE", "Ic"), &table);
+}
+
+Test(manual, has_every_key_and_no_other)
+{
+    Buffer table = {0};
+    buffer_append_text(&table, " ");
+    for (size_t index = 0; index < key_count; index++) {
+        for (const char *at = key_table[index].names; *at; at++)
+            buffer_append(&table, at, *at != ',');
+        buffer_append_text(&table, " ");
+    }
+    assert_same_words(documented("man/tellm.1", ".Sh KEYS", ".Sh COMMANDS", "Ic"), &table);
+}
+
+Test(manual, has_every_config_key_and_no_other)
+{
+    Buffer table = {0};
+    buffer_append_text(&table, " default profiles model_folders extends description ");
+    for (SettingId id = 0; id < SETTING_COUNT; id++)
+        buffer_format(&table, "%s ", setting_table[id].key);
+    assert_same_words(documented("man/tellm.yaml.5", ".Sh DESCRIPTION", ".Sh EXAMPLES", "Ic"),
+                      &table);
+}
+
+/* No file under `folders` includes a name that matches `pattern`, except the files `allowed`. */
+static void assert_no_include(const char *folders, const char *pattern, const char *allowed)
+{
+    Outcome found = run_shell("grep -rE \"^#include [<\\\"]($2)\" $1 | grep -vE \"^($3)\"", folders,
+                              pattern, allowed);
+    cr_expect_str_empty(found.errors, "%s", found.errors);
+    cr_expect_str_empty(found.output, "%s", found.output);
+}
+
+Test(includes, point_one_way)
+{
+    assert_no_include("core", "ui/|cpu/|gpu/|models/|tests/", "$");
+    assert_no_include("ui", "cpu/|gpu/|models/|tests/", "ui/main.c");
+    assert_no_include("cpu", "ui/|gpu/|models/|tests/", "$");
+    assert_no_include("gpu", "ui/|cpu/|models/|tests/", "$");
+    assert_no_include("models", "ui/|cpu/|gpu/|tests/", "$");
+    assert_no_include("core/base", "core/(format|text|graph|engine|hub|chat)", "$");
+    assert_no_include("core/format", "core/(text|graph|engine|hub|chat)", "$");
+    assert_no_include("core/text", "core/(graph|engine|hub|chat)", "$");
+    assert_no_include("core/graph", "core/(engine|hub|chat)", "$");
+    assert_no_include("core/engine", "core/(hub|chat)", "$");
+    assert_no_include("core/hub", "core/chat", "$");
+    assert_no_include("ui/chat", "ui/view", "$");
+}
+
+Test(includes, keep_curses_intrinsics_and_cuda_in_their_folders)
+{
+    assert_no_include("core ui cpu gpu models", "n?curses|term.h", "ui/view/");
+    assert_no_include("core ui cpu gpu models", ".*intrin.h|arm_neon", "cpu/simd/");
+    assert_no_include("core ui cpu gpu models", "cuda|cublas|mma", "gpu/");
+}
