@@ -9,6 +9,12 @@ DEBUG ?= 0
 SANITIZE ?=
 WERROR ?= 0
 
+# The CUDA device is built when nvcc 12 or 13 is found, except with a sanitizer; CUDA=0 or CUDA=1
+# decides it. SM lists the architectures, from 75 up, such as SM="86 90". Left empty, it is the
+# local card's, else 80, 86, 89 and 90. PTX for the last one serves newer cards.
+NVCC ?= $(or $(shell command -v nvcc),/usr/local/cuda/bin/nvcc)
+SM ?=
+
 JOBS ?= $(shell nproc)
 PKG_CONFIG ?= pkg-config
 LIBRARIES = ncursesw yaml-0.1 libpcre2-8 libutf8proc libcurl md4c sqlite3 jansson libmd

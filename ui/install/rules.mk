@@ -10,18 +10,17 @@ ZSH_COMPLETIONS ?= share/zsh/site-functions
 DEB_MAINTAINER ?= tellm <root@localhost>
 MAN_PAGES = $(wildcard man/*.[15])
 
-# Each is SOURCE:DESTINATION. INSTALL_LIBRARIES is for files that the program loads as it runs.
+# Each is SOURCE:DESTINATION.
 INSTALL_FILES = ui/install/config.yaml:share/doc/tellm/config.yaml \
 	LICENSE:share/doc/tellm/copyright \
-	$(foreach page,$(MAN_PAGES),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
-	$(foreach file,$(INSTALL_LIBRARIES),$(file):lib/tellm/$(notdir $(file)))
+	$(foreach page,$(MAN_PAGES),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
 INSTALL_COMPLETIONS = bash:share/bash-completion/completions/tellm \
 	zsh:$(ZSH_COMPLETIONS)/_tellm fish:share/fish/vendor_completions.d/tellm.fish
 
 .PHONY: install uninstall dist deb
 
 # The completions go straight to their place, so that `sudo make install` adds nothing to build/.
-install: all $(INSTALL_LIBRARIES)
+install: all
 	@install -D -m 755 $(BUILD)/tellm "$(INSTALLED)/bin/tellm"
 	@for pair in $(INSTALL_FILES); do \
 		install -D -m 644 $${pair%:*} "$(INSTALLED)/$${pair#*:}" || exit; done
@@ -33,7 +32,7 @@ install: all $(INSTALL_LIBRARIES)
 uninstall:
 	@for pair in :bin/tellm $(INSTALL_FILES) $(INSTALL_COMPLETIONS); do \
 		rm -f "$(INSTALLED)/$${pair#*:}" || exit; done
-	@rm -rf "$(INSTALLED)/lib/tellm" "$(INSTALLED)/share/doc/tellm"
+	@rm -rf "$(INSTALLED)/share/doc/tellm"
 	@echo "UNINSTALL $(INSTALLED)/bin/tellm"
 
 DIST = $(BUILD)/tellm-$(VERSION).tar.gz

@@ -1,0 +1,128 @@
+/* An open card and a compiled plan, as the files of the CUDA device share them. */
+#pragma once
+
+#include "gpu/kernels/kernels.h"
+
+#include <cublas_api.h>
+
+/* cuBLAS is large, so it is loaded only once a card has been found. */
+typedef struct {
+    cublasHandle_t handle;
+    __typeof__(cublasCreate_v2) *create;
+    __typeof__(cublasDestroy_v2) *destroy;
+    __typeof__(cublasSetStream_v2) *set_stream;
+    __typeof__(cublasGemmEx) *multiply;
+} Blas;
+
+struct Processor {
+    cudaStream_t stream;
+    Blas blas;
+    char name[64];
+    int multiprocessors;
+    bool has_bf16; /* on its tensor cores */
+    bool failed;   /* since the last card_report */
+    Error failure;
+};
+
+/* Every CUDA and cuBLAS call goes through one of these. They keep the first failure, and yield
+ * whether there has been none. */
+#define CHECKED(card, call) card_check(card, call, #call)
+#define BLAS_CHECKED(card, call) card_check_blas(card, call, #call)
+bool card_check(Processor *card, cudaError_t status, const char *call);
+bool card_check_blas(Processor *card, cublasStatus_t status, const char *call);
+
+/* False, with that failure, if there was one. The card then starts afresh. */
+bool card_report(Processor *card, Error *error);
+
+/* NULL after a failure. */
+void *card_allocate(Processor *card, size_t bytes);
+
+/* blas.c */
+bool blas_open(Processor *card, Error *error);
+void blas_close(Processor *card);
+
+/* The parts of a workspace after the plan's arena. */
+typedef enum {
+    SCRATCH_PREPARED, /* a decode product's inputs */
+    SCRATCH_NARROW,   /* a prefill product's inputs, their scales, its weights and its sums */
+    SCRATCH_SCALES,
+    SCRATCH_EXPANDED,
+    SCRATCH_SUMS,
+    SCRATCH_PARTIALS,      /* attention's */
+    SCRATCH_PROBABILITIES, /* the rest are the experts' */
+    SCRATCH_CHOSEN,
+    SCRATCH_WEIGHTS,
+    SCRATCH_COUNTS,
+    SCRATCH_PICKS,
+    SCRATCH_HIDDEN,
+    SCRATCH_RESULTS,
+    SCRATCH_COUNT
+} Scratch;
+
+/* Quantised weights are expanded for cuBLAS this many at a time, which a large L2 cache holds. */
+enum { EXPANDED_WEIGHTS = 16 << 20 };
+
+typedef struct {
+    cudaGraphExec_t graph;
+    void *workspace; /* that it was captured with */
+} Replay;
+
+struct Program {
+    Processor *card;
+    const Plan *plan;
+    uint8_t *weights;
+    DeviceMatrix *matrices; /* by WeightId, and the same on the card */
+    DeviceMatrix *card_matrices;
+    size_t scratch[SCRATCH_COUNT + 1]; /* offsets in a workspace; the last is its size */
+    unsigned *tickets;
+
+    /* | position | tokens | the block table |, pinned on the host and on the card */
+    uint8_t *host_step;
+    uint8_t *card_step;
+    size_t table_offset;
+
+    Replay replays[DECODE_TOKENS][DECODE_TOKENS + 1]; /* by samples - 1 and outputs */
+    cudaEvent_t *events;                              /* before the first node, and after each */
+    float *layer_rows; /* pinned: the last row of each layer's result */
+    int layer_width;
+};
+
+/* program.c */
+size_t program_workspace_bytes(Processor *card, const Plan *plan);
+size_t program_weight_bytes(const Plan *plan);
+Program *program_compile(Processor *card, const Plan *plan, const Progress *progress, Error *error);
+void program_discard(Program *program);
+
+/* run.c */
+RunResult program_run(Program *program, const Step *step, Error *error);
+
+/* nodes.c */
+typedef struct {
+    float *data;
+    int rows;
+    int width;
+} DeviceValue;
+DeviceValue node_value(const Program *program, const Step *step, ValueId value);
+bool node_runs_on_card(const Graph *graph, const Node *node);
+void node_name_kernel(const Program *program, int node, int samples, char *name, size_t size);
+void node_launch(const Program *program, const Step *step, const Node *node);
+
+/* products.c */
+void product_launch_linear(const Program *program, const Step *step, const Node *node);
+void product_launch_experts(const Program *program, const Step *step, const Node *node);
+
+static inline void *scratch_of(const Program *program, const Step *step, Scratch part)
+{
+    return (uint8_t *)step->workspace + program->scratch[part];
+}
+
+/* NULL for none. */
+static inline const float *vector_of(const Program *program, WeightId weight)
+{
+    return (const float *)program->matrices[weight].data;
+}
+
+static inline DeviceNorm norm_of(const Program *program, Norm norm)
+{
+    return (DeviceNorm){vector_of(program, norm.weight), norm.epsilon, norm.length};
+}

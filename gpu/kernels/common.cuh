@@ -1,0 +1,192 @@
+/* What every kernel file shares: launching, reductions and conversions. */
+#pragma once
+
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
+#include <math.h>
+
+#include "gpu/kernels/kernels.h"
+
+#define DEVICE static __device__ __forceinline__
+#define BOTH static __host__ __device__ __forceinline__
+
+enum { WARP = 32, THREADS = 256, WARPS = THREADS / WARP };
+static const unsigned ALL_LANES = 0xffffffffU;
+
+/* These two cannot be written in plain C++, so an emulator brings its own. */
+#ifdef __CUDACC__
+DEVICE void *shared_memory(void)
+{
+    extern __shared__ uint4 memory[];
+    return memory;
+}
+
+/* sums (16 x 8) += left (16 x 16) x right (16 x 8) on tensor cores, in pairs of halves. With
+ * g = lane / 4 and t = lane % 4 * 2, a lane holds left[g, g + 8, g, g + 8][t, t, t + 8, t + 8],
+ * right[t, t + 8][g], and sums[g, g, g + 8, g + 8][t, t + 1, t, t + 1]. */
+DEVICE void multiply_tiles(float sums[4], const uint32_t left[4], const uint32_t right[2])
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, "
+                 "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                 : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right[0]),
+                   "r"(right[1]));
+#else
+#pragma unroll
+    for (int half = 0; half < 2; half++)
+        asm volatile(
+            "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+            "{%0, %1, %2, %3};"
+            : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+            : "r"(left[2 * half]), "r"(left[2 * half + 1]), "r"(right[half]));
+#endif
+}
+#endif
+
+template <typename... Parameters, typename... Arguments>
+static cudaError_t launch(void (*kernel)(Parameters...), dim3 grid, int threads,
+                          size_t shared_bytes, cudaStream_t stream, Arguments... arguments)
+{
+    cudaLaunchConfig_t config = {};
+    config.gridDim = grid;
+    config.blockDim = dim3(threads);
+    config.dynamicSmemBytes = shared_bytes;
+    config.stream = stream;
+    return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+BOTH int steps_in(size_t count, int step)
+{
+    return (int)((count + step - 1) / step);
+}
+
+BOTH int rounded_up(int count, int step)
+{
+    return steps_in(count, step) * step;
+}
+
+DEVICE size_t thread_in_grid(void)
+{
+    return (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+/* Over each aligned run of LANES lanes; every lane gets the result. */
+template <int LANES = WARP> DEVICE float warp_sum(float value)
+{
+#pragma unroll
+    for (int distance = LANES / 2; distance; distance /= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+template <int LANES = WARP> DEVICE float warp_max(float value)
+{
+#pragma unroll
+    for (int distance = LANES / 2; distance; distance /= 2)
+        value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}
+
+/* fmaxf drops NaN, and quantising would then hide it. As infinity it spoils the scale instead. */
+DEVICE float magnitude(float value)
+{
+    return value == value ? fabsf(value) : INFINITY;
+}
+
+/* Over a block of THREADS. `cells` is WARPS floats of shared memory, free again on return. */
+template <bool IS_SUM> DEVICE float block_reduce(float value, float *cells)
+{
+    value = IS_SUM ? warp_sum(value) : warp_max(value);
+    if (threadIdx.x % WARP == 0)
+        cells[threadIdx.x / WARP] = value;
+    __syncthreads();
+    value = cells[0];
+#pragma unroll
+    for (int warp = 1; warp < WARPS; warp++)
+        value = IS_SUM ? value + cells[warp] : fmaxf(value, cells[warp]);
+    __syncthreads();
+    return value;
+}
+
+enum { REDUCE_BYTES = WARPS * sizeof(float) };
+
+/* What a block multiplies a run by before the norm's weight: 1 if there is no norm. */
+DEVICE float block_norm_factor(DeviceNorm norm, const float *run, float *cells)
+{
+    if (!norm.length)
+        return 1;
+    float squares = 0;
+    for (int index = threadIdx.x; index < norm.length; index += THREADS)
+        squares = fmaf(run[index], run[index], squares);
+    return 1 / sqrtf(block_reduce<true>(squares, cells) / norm.length + norm.epsilon);
+}
+
+DEVICE float normed(DeviceNorm norm, const float *run, int index, float factor)
+{
+    return run[index] * factor * (norm.weight ? norm.weight[index] : 1);
+}
+
+DEVICE float swiglu(float gate, float up)
+{
+    return gate / (1 + expf(-gate)) * up;
+}
+
+DEVICE float relu(float value)
+{
+    return value < 0 ? 0 : value;
+}
+
+/* Each reads the low 16 bits. */
+DEVICE float from_f16(uint32_t bits)
+{
+    return __half2float(__ushort_as_half((unsigned short)bits));
+}
+
+DEVICE float from_bf16(uint32_t bits)
+{
+    return __uint_as_float(bits << 16);
+}
+
+DEVICE uint32_t to_f16(float value)
+{
+    return __half_as_ushort(__float2half_rn(value));
+}
+
+DEVICE uint32_t to_f16_pair(float low, float high)
+{
+    return to_f16(low) | to_f16(high) << 16;
+}
+
+DEVICE int signed_byte(uint32_t word, int index)
+{
+    return (int8_t)(word >> 8 * index);
+}
+
+DEVICE int pick_of(const Product &product, int row)
+{
+    return product.picks ? product.picks[row] : row;
+}
+
+DEVICE const float *input_of(const Product &product, int pick)
+{
+    return product.input + (size_t)(pick / product.share) * product.width;
+}
+
+/* Ends a product for one output. `up` is part 1's sum under SwiGLU, and otherwise unused. */
+DEVICE void store_result(const Product &product, int part, int pick, int unit, float sum, float up)
+{
+    if (product.parts[part].bias)
+        sum += product.parts[part].bias[unit];
+    if (product.activation == ACTIVATION_SWIGLU)
+        sum = swiglu(sum, up + (product.parts[1].bias ? product.parts[1].bias[unit] : 0));
+    else if (product.activation == ACTIVATION_RELU)
+        sum = relu(sum);
+    size_t index = (size_t)pick * product.parts[part].matrix.rows + unit;
+    product.parts[part].output[index] = sum + (product.residual ? product.residual[index] : 0);
+}
+
+BOTH int output_count(const Product &product)
+{
+    return product.activation == ACTIVATION_SWIGLU ? 1 : product.part_count;
+}

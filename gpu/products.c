@@ -1,0 +1,189 @@
+/* Linear and expert nodes: our own kernel for a few rows, and cuBLAS for more. */
+#include "gpu/card.h"
+
+#include "core/base/memory.h"
+
+/* Float weights go to cuBLAS as they are. The rest become F16, which keeps three more bits of
+ * each than BF16 would. */
+static DataType batch_type(const Processor *card, DataType type)
+{
+    return type == TYPE_F32 || (type == TYPE_BF16 && card->has_bf16) ? type : TYPE_F16;
+}
+
+/* cuBLAS is column-major, so sums[rows][units] is weights^T x inputs as it sees them. */
+static void multiply(const Program *program, const Step *step, DeviceMatrix matrix, int rows,
+                     float *sums)
+{
+    Processor *card = program->card;
+    DataType type = batch_type(card, matrix.type);
+    cudaDataType element = type == TYPE_F32   ? CUDA_R_32F
+                           : type == TYPE_F16 ? CUDA_R_16F
+                                              : CUDA_R_16BF;
+    int width = padded_width(matrix.columns);
+    int passes =
+        type == matrix.type ? 1 : (int)divide_up(matrix.rows, MAX(EXPANDED_WEIGHTS / width, 1));
+    int step_units = (int)divide_up(matrix.rows, passes);
+    /* Tensor cores want multiples of 8. */
+    if (passes > 1 && step_units > 8)
+        step_units = MIN((int)round_up(step_units, 8), EXPANDED_WEIGHTS / width / 8 * 8);
+    const float one = 1;
+    const float zero = 0;
+    for (int first = 0; !card->failed && first < matrix.rows; first += step_units) {
+        int units = MIN(step_units, matrix.rows - first);
+        const void *weights = matrix.data;
+        if (type != matrix.type) {
+            void *expanded = scratch_of(program, step, SCRATCH_EXPANDED);
+            CHECKED(card, launch_expand_to_f16(matrix, first, units, expanded, card->stream));
+            weights = expanded;
+        }
+        BLAS_CHECKED(card, card->blas.multiply(card->blas.handle, CUBLAS_OP_T, CUBLAS_OP_N, units,
+                                               rows, width, &one, weights, element, width,
+                                               scratch_of(program, step, SCRATCH_NARROW), element,
+                                               width, &zero, sums + first, CUDA_R_32F, matrix.rows,
+                                               CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    }
+}
+
+static void launch_batch(const Program *program, const Step *step, const Product *product)
+{
+    Processor *card = program->card;
+    BatchSums batch = {0};
+    float *sums = scratch_of(program, step, SCRATCH_SUMS);
+    float *scales = NULL;
+    DataType narrowed = TYPE_COUNT;
+    for (int part = 0; part < product->part_count; part++) {
+        DeviceMatrix matrix = product->parts[part].matrix;
+        if (batch_type(card, matrix.type) != narrowed) {
+            narrowed = batch_type(card, matrix.type);
+            scales = (float *)scratch_of(program, step, SCRATCH_SCALES) + part * product->count;
+            CHECKED(card,
+                    launch_narrow(product, narrowed, scratch_of(program, step, SCRATCH_NARROW),
+                                  scales, card->stream));
+        }
+        multiply(program, step, matrix, product->count, sums);
+        batch.sums[part] = sums;
+        batch.scales[part] = scales;
+        sums += (size_t)product->count * matrix.rows;
+    }
+    CHECKED(card, launch_finish(product, batch, card->stream));
+}
+
+static void launch(const Program *program, const Step *step, const Product *product)
+{
+    Processor *card = program->card;
+    if (product->count <= DECODE_TOKENS || product->chosen)
+        CHECKED(card, launch_product(product, scratch_of(program, step, SCRATCH_PREPARED),
+                                     card->multiprocessors, card->stream));
+    else
+        launch_batch(program, step, product);
+}
+
+/* The part may take any of `choices` weights, from `weight` on. */
+static void add_part(Product *product, const Program *program, LinearPart part, int choices,
+                     float *output)
+{
+    int index = product->part_count++;
+    product->parts[index].matrix = program->matrices[part.weight];
+    product->parts[index].experts = program->card_matrices + part.weight;
+    product->parts[index].bias = vector_of(program, part.bias);
+    product->parts[index].output = output;
+    for (WeightId weight = part.weight; weight < part.weight + choices; weight++) {
+        bool quantised = type_info[program->matrices[weight].type].block_length > 1;
+        product->has_quantised |= quantised;
+        product->has_floats |= !quantised;
+    }
+}
+
+static Product product_of_input(const Program *program, const Step *step, const Node *node)
+{
+    DeviceValue input = node_value(program, step, node->inputs[0]);
+    return (Product){.input = input.data,
+                     .width = input.width,
+                     .norm = norm_of(program, node->norm),
+                     .count = input.rows,
+                     .share = 1};
+}
+
+void product_launch_linear(const Program *program, const Step *step, const Node *node)
+{
+    Product product = product_of_input(program, step, node);
+    product.activation = node->activation;
+    product.residual = node_value(program, step, node->residual).data;
+    for (int part = 0; part < node->part_count; part++)
+        add_part(&product, program, node->parts[part], 1,
+                 node_value(program, step, node->outputs[part]).data);
+    launch(program, step, &product);
+}
+
+/* For one expert and its picks; or, with no picks, for every pick and the expert that it chose. */
+static void launch_expert(const Program *program, const Step *step, const Node *node,
+                          const Routing *routing, int expert, const int *picks, int count)
+{
+    const Experts *experts = &node->experts;
+    int choices = picks ? 1 : experts->count;
+    float *hidden = scratch_of(program, step, SCRATCH_HIDDEN);
+    Product up = product_of_input(program, step, node);
+    up.activation = ACTIVATION_SWIGLU;
+    up.count = count;
+    up.picks = picks;
+    up.share = experts->used;
+    up.chosen = picks ? NULL : routing->chosen;
+    add_part(&up, program, (LinearPart){experts->gate + expert, 0}, choices, hidden);
+    add_part(&up, program, (LinearPart){experts->up + expert, 0}, choices, NULL);
+    launch(program, step, &up);
+    Product down = {.input = hidden,
+                    .width = up.parts[0].matrix.rows,
+                    .count = count,
+                    .picks = picks,
+                    .share = 1,
+                    .chosen = up.chosen};
+    add_part(&down, program, (LinearPart){experts->down + expert, 0}, choices, routing->results);
+    launch(program, step, &down);
+}
+
+/* cuBLAS takes its sizes from the host, so a prefill waits here for each expert's count. */
+static void launch_each_expert(const Program *program, const Step *step, const Node *node,
+                               const Routing *routing)
+{
+    Processor *card = program->card;
+    int counts[MAX_EXPERTS] = {0};
+    CHECKED(card, launch_group_by_expert(routing, card->stream));
+    CHECKED(card, cudaMemcpyAsync(counts, routing->counts, routing->experts * sizeof *counts,
+                                  cudaMemcpyDeviceToHost, card->stream));
+    CHECKED(card, cudaStreamSynchronize(card->stream));
+    for (int expert = 0; !card->failed && expert < routing->experts; expert++) {
+        if (counts[expert])
+            launch_expert(program, step, node, routing, expert,
+                          routing->picks + (size_t)expert * routing->tokens, counts[expert]);
+    }
+}
+
+void product_launch_experts(const Program *program, const Step *step, const Node *node)
+{
+    Processor *card = program->card;
+    Product router = product_of_input(program, step, node);
+    Routing routing = {.tokens = router.count,
+                       .experts = node->experts.count,
+                       .used = node->experts.used,
+                       .normalise = node->experts.normalise,
+                       .probabilities = scratch_of(program, step, SCRATCH_PROBABILITIES),
+                       .chosen = scratch_of(program, step, SCRATCH_CHOSEN),
+                       .weights = scratch_of(program, step, SCRATCH_WEIGHTS),
+                       .results = scratch_of(program, step, SCRATCH_RESULTS),
+                       .counts = scratch_of(program, step, SCRATCH_COUNTS),
+                       .picks = scratch_of(program, step, SCRATCH_PICKS),
+                       .width = router.width,
+                       .residual = node_value(program, step, node->residual).data,
+                       .output = node_value(program, step, node->outputs[0]).data};
+    add_part(&router, program, (LinearPart){node->experts.router, 0}, 1, routing.probabilities);
+    launch(program, step, &router);
+    CHECKED(card, launch_softmax(routing.probabilities, routing.probabilities, routing.tokens,
+                                 routing.experts, card->stream));
+    if (!CHECKED(card, launch_route(&routing, card->stream)))
+        return;
+    if (routing.tokens <= DECODE_TOKENS)
+        launch_expert(program, step, node, &routing, 0, NULL, routing.tokens * routing.used);
+    else
+        launch_each_expert(program, step, node, &routing);
+    CHECKED(card, launch_mix(&routing, card->stream));
+}

@@ -1,0 +1,210 @@
+/* Compiling a plan for the card: the sizes of its memory, and uploading its weights. */
+#include "gpu/card.h"
+
+#include "core/base/memory.h"
+#include "core/graph/node.h"
+
+enum { ALIGNMENT = 256, UPLOAD_BYTES = 16 << 20 };
+
+static void need(size_t *sizes, Scratch part, size_t bytes)
+{
+    sizes[part] = MAX(sizes[part], bytes);
+}
+
+/* `units` is the sum over the parts. */
+static void need_for_product(size_t *sizes, size_t rows, int width, size_t units)
+{
+    size_t padded = (size_t)padded_width(width);
+    need(sizes, SCRATCH_PREPARED, product_scratch_bytes(width));
+    if (rows <= DECODE_TOKENS)
+        return;
+    need(sizes, SCRATCH_NARROW, rows * padded * sizeof(float));
+    need(sizes, SCRATCH_SCALES, rows * NODE_MAX_PARTS * sizeof(float));
+    need(sizes, SCRATCH_EXPANDED,
+         MIN(units * padded, MAX(EXPANDED_WEIGHTS, padded)) * sizeof(uint16_t));
+    need(sizes, SCRATCH_SUMS, rows * units * sizeof(float));
+}
+
+static void need_for_experts(size_t *sizes, const Graph *graph, const Experts *experts, size_t rows,
+                             int width)
+{
+    size_t hidden = (size_t)tensor_rows(graph_tensor(graph, experts->gate));
+    size_t picks = rows * experts->used;
+    need_for_product(sizes, rows, width, MAX(2 * hidden, (size_t)experts->count));
+    need_for_product(sizes, rows, (int)hidden, width);
+    need(sizes, SCRATCH_PROBABILITIES, rows * experts->count * sizeof(float));
+    need(sizes, SCRATCH_CHOSEN, picks * sizeof(int));
+    need(sizes, SCRATCH_WEIGHTS, picks * sizeof(float));
+    need(sizes, SCRATCH_COUNTS, experts->count * sizeof(int));
+    need(sizes, SCRATCH_PICKS, rows * experts->count * sizeof(int));
+    need(sizes, SCRATCH_HIDDEN, picks * hidden * sizeof(float));
+    need(sizes, SCRATCH_RESULTS, picks * width * sizeof(float));
+}
+
+static void lay_out_scratch(const Plan *plan, size_t offsets[SCRATCH_COUNT + 1])
+{
+    const Graph *graph = &plan->graph;
+    size_t sizes[SCRATCH_COUNT] = {[SCRATCH_PARTIALS] = attention_partial_bytes(graph->head_shape)};
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        const Value *input = &graph->values[node->inputs[0]];
+        size_t rows = (size_t)input->height *
+                      (input->selected ? plan->limits.max_outputs : plan->limits.max_samples);
+        size_t units = 0;
+        for (int part = 0; part < node->part_count; part++)
+            units += (size_t)tensor_rows(graph_tensor(graph, node->parts[part].weight));
+        if (node->op == OP_LINEAR)
+            need_for_product(sizes, rows, input->width, units);
+        if (node->op == OP_EXPERTS)
+            need_for_experts(sizes, graph, &node->experts, rows, input->width);
+    }
+    offsets[0] = round_up(plan->arena_bytes, ALIGNMENT);
+    for (Scratch part = 0; part < SCRATCH_COUNT; part++)
+        offsets[part + 1] = offsets[part] + round_up(sizes[part], ALIGNMENT);
+}
+
+size_t program_workspace_bytes(Processor *card, const Plan *plan)
+{
+    (void)card;
+    size_t offsets[SCRATCH_COUNT + 1];
+    lay_out_scratch(plan, offsets);
+    return offsets[SCRATCH_COUNT];
+}
+
+static DeviceMatrix shape_of(const Tensor *tensor)
+{
+    int columns = (int)tensor_columns(tensor);
+    return (DeviceMatrix){NULL, packed_row_bytes(tensor->type, columns), tensor->type,
+                          (int)tensor_rows(tensor), columns};
+}
+
+static size_t matrix_bytes(DeviceMatrix matrix)
+{
+    return round_up(matrix.rows * matrix.row_bytes, ALIGNMENT);
+}
+
+size_t program_weight_bytes(const Plan *plan)
+{
+    size_t bytes = 0;
+    for (WeightId weight = 1; weight < plan->graph.weight_count; weight++)
+        bytes += matrix_bytes(shape_of(graph_tensor(&plan->graph, weight)));
+    return bytes;
+}
+
+/* The file's rows pass through one buffer on the card, where a kernel packs them. */
+static bool upload_weights(Program *program, const Progress *progress, Error *error)
+{
+    Processor *card = program->card;
+    const Graph *graph = &program->plan->graph;
+    size_t total = program_weight_bytes(program->plan);
+    size_t room = MIN(total, UPLOAD_BYTES);
+    for (WeightId weight = 1; weight < graph->weight_count; weight++)
+        room = MAX(room, shape_of(graph_tensor(graph, weight)).row_bytes);
+    program->weights = card_allocate(card, total);
+    uint8_t *passage = card_allocate(card, room);
+    size_t done = 0;
+    bool wanted = true;
+    for (WeightId weight = 1; wanted && !card->failed && weight < graph->weight_count; weight++) {
+        const Tensor *tensor = graph_tensor(graph, weight);
+        DeviceMatrix *matrix = &program->matrices[weight];
+        *matrix = shape_of(tensor);
+        matrix->data = program->weights + done;
+        size_t row_bytes = type_bytes(tensor->type, matrix->columns);
+        int step = (int)(room / row_bytes);
+        for (int first = 0; wanted && !card->failed && first < matrix->rows; first += step) {
+            int count = MIN(step, matrix->rows - first);
+            if (CHECKED(card,
+                        cudaMemcpyAsync(passage, tensor->data + first * row_bytes,
+                                        count * row_bytes, cudaMemcpyHostToDevice, card->stream)))
+                CHECKED(card, launch_pack(passage, *matrix, first, count, card->stream));
+            wanted = progress_report(progress, "loading onto the GPU",
+                                     done + first * matrix->row_bytes, total, error);
+        }
+        done += matrix_bytes(*matrix);
+    }
+    CHECKED(card, cudaStreamSynchronize(card->stream));
+    CHECKED(card, cudaFree(passage));
+    return card_report(card, error) && wanted;
+}
+
+static bool allocate_state(Program *program, Error *error)
+{
+    Processor *card = program->card;
+    const Plan *plan = program->plan;
+    const Graph *graph = &plan->graph;
+    size_t table_bytes = graph->weight_count * sizeof(DeviceMatrix);
+    size_t ticket_bytes = (size_t)DECODE_TOKENS * graph->head_shape.heads * sizeof(unsigned);
+    program->table_offset = round_up((1 + plan->limits.max_samples) * sizeof(int), sizeof(void *));
+    size_t step_bytes =
+        program->table_offset + divide_up(plan->limits.max_positions, CACHE_BLOCK) * sizeof(void *);
+    for (ValueId value = 1; value < graph->value_count; value++) {
+        if (graph->values[value].ends_layer >= 0)
+            program->layer_width = MAX(program->layer_width, graph->values[value].width);
+    }
+    program->card_matrices = card_allocate(card, table_bytes);
+    program->tickets = card_allocate(card, ticket_bytes);
+    program->card_step = card_allocate(card, step_bytes);
+    CHECKED(card, cudaMallocHost((void **)&program->host_step, step_bytes));
+    CHECKED(card, cudaMallocHost((void **)&program->layer_rows,
+                                 ((size_t)graph->layer_count * program->layer_width + 1) *
+                                     sizeof(float)));
+    for (int index = 0; !card->failed && index <= graph->node_count; index++)
+        CHECKED(card, cudaEventCreate(&program->events[index]));
+    if (!card->failed) {
+        CHECKED(card, cudaMemcpyAsync(program->card_matrices, program->matrices, table_bytes,
+                                      cudaMemcpyHostToDevice, card->stream));
+        CHECKED(card, cudaMemsetAsync(program->tickets, 0, ticket_bytes, card->stream));
+        CHECKED(card, cudaStreamSynchronize(card->stream));
+    }
+    return card_report(card, error);
+}
+
+static bool check_nodes(const Graph *graph, Error *error)
+{
+    if (graph->head_shape.head_size % 4)
+        return error_set(error,
+                         "the GPU needs a head size that is a multiple of 4; use --device cpu");
+    for (const Node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (!node_runs_on_card(graph, node)) {
+            error_format(error, "the GPU runs only the ops of chat models; use --device cpu");
+            return node_blame(node, error);
+        }
+    }
+    return true;
+}
+
+Program *program_compile(Processor *card, const Plan *plan, const Progress *progress, Error *error)
+{
+    Program *program = memory_zeroed(1, sizeof *program);
+    program->card = card;
+    program->plan = plan;
+    program->matrices = memory_zeroed(plan->graph.weight_count, sizeof(DeviceMatrix));
+    program->events = memory_zeroed(plan->graph.node_count + 1, sizeof(cudaEvent_t));
+    lay_out_scratch(plan, program->scratch);
+    if (check_nodes(&plan->graph, error) && upload_weights(program, progress, error) &&
+        allocate_state(program, error))
+        return program;
+    program_discard(program);
+    return NULL;
+}
+
+void program_discard(Program *program)
+{
+    Processor *card = program->card;
+    for (int samples = 0; samples < DECODE_TOKENS; samples++) {
+        for (int outputs = 0; outputs <= DECODE_TOKENS; outputs++) {
+            if (program->replays[samples][outputs].graph)
+                CHECKED(card, cudaGraphExecDestroy(program->replays[samples][outputs].graph));
+        }
+    }
+    for (int index = 0; index <= program->plan->graph.node_count && program->events[index]; index++)
+        CHECKED(card, cudaEventDestroy(program->events[index]));
+    void *const on_card[] = {program->weights, program->card_matrices, program->tickets,
+                             program->card_step};
+    for (size_t index = 0; index < COUNT_OF(on_card); index++)
+        CHECKED(card, cudaFree(on_card[index]));
+    CHECKED(card, cudaFreeHost(program->host_step));
+    CHECKED(card, cudaFreeHost(program->layer_rows));
+    free(program->events);
+    free(program->matrices);
+    free(program);
+}

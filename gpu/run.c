@@ -1,0 +1,153 @@
+/* One step on the card: as a replayed CUDA graph when decoding, else node by node. */
+#include "gpu/card.h"
+
+#include "core/base/clock.h"
+#include "core/base/memory.h"
+
+#include <string.h>
+
+static size_t value_bytes(DeviceValue value)
+{
+    return (size_t)value.rows * value.width * sizeof(float);
+}
+
+static void upload_step(Program *program, const Step *step)
+{
+    Processor *card = program->card;
+    const Graph *graph = &program->plan->graph;
+    int *numbers = (int *)program->host_step;
+    numbers[0] = step->position;
+    if (!graph->input)
+        memcpy(numbers + 1, step->tokens, step->samples * sizeof *step->tokens);
+    size_t table_bytes =
+        graph->head_shape.heads
+            ? divide_up(step->position + step->samples, CACHE_BLOCK) * sizeof(void *)
+            : 0;
+    if (table_bytes)
+        memcpy(program->host_step + program->table_offset, step->blocks, table_bytes);
+    CHECKED(card, cudaMemcpyAsync(program->card_step, program->host_step,
+                                  program->table_offset + table_bytes, cudaMemcpyHostToDevice,
+                                  card->stream));
+    DeviceValue input = node_value(program, step, graph->input);
+    if (input.rows)
+        CHECKED(card, cudaMemcpyAsync(input.data, step->input, value_bytes(input),
+                                      cudaMemcpyHostToDevice, card->stream));
+}
+
+/* The index in Program.layer_rows of the layer whose result this node gives; else -1. */
+static int layer_ended(const Program *program, const Step *step, const Node *node)
+{
+    const Graph *graph = &program->plan->graph;
+    if (!step->probe->layers || !node_value(program, step, node->outputs[0]).rows)
+        return -1;
+    return MAX(graph->values[node->outputs[0]].ends_layer - graph->first_layer, -1);
+}
+
+static void probe_node(const Program *program, const Step *step, int index)
+{
+    Processor *card = program->card;
+    const Node *node = &program->plan->graph.nodes[index];
+    int layer = layer_ended(program, step, node);
+    DeviceValue output = node_value(program, step, node->outputs[0]);
+    if (layer >= 0)
+        CHECKED(card, cudaMemcpyAsync(program->layer_rows + (size_t)layer * program->layer_width,
+                                      output.data + (size_t)(output.rows - 1) * output.width,
+                                      output.width * sizeof(float), cudaMemcpyDeviceToHost,
+                                      card->stream));
+    CHECKED(card, cudaEventRecord(program->events[index + 1], card->stream));
+}
+
+static void read_probe(const Program *program, const Step *step, double start)
+{
+    const Graph *graph = &program->plan->graph;
+    const Probe *probe = step->probe;
+    for (int index = 0; index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
+        float milliseconds = 0;
+        CHECKED(program->card, cudaEventElapsedTime(&milliseconds, program->events[index],
+                                                    program->events[index + 1]));
+        if (probe->node_seconds)
+            probe->node_seconds[index] += milliseconds * 1e-3;
+        trace_add(probe->trace, 0, node->name, start, start + milliseconds * 1e-3);
+        start += milliseconds * 1e-3;
+        int layer = layer_ended(program, step, node);
+        if (layer >= 0)
+            probe->layers[graph->first_layer + layer] =
+                activation_stats(program->layer_rows + (size_t)layer * program->layer_width,
+                                 graph->values[node->outputs[0]].width);
+    }
+}
+
+static bool is_cancelled(const Step *step, int node)
+{
+    if (step->reached)
+        *step->reached = node;
+    return step->cancelled && step->cancelled(step->cancel_context);
+}
+
+/* False if it was cancelled. A prefill waits for each layer, so that a cancel is prompt. */
+static bool launch_nodes(const Program *program, const Step *step)
+{
+    Processor *card = program->card;
+    const Graph *graph = &program->plan->graph;
+    if (step->probe)
+        CHECKED(card, cudaEventRecord(program->events[0], card->stream));
+    for (int index = 0; !card->failed && index < graph->node_count; index++) {
+        const Node *node = &graph->nodes[index];
+        if (step->samples > DECODE_TOKENS && step->cancelled && index &&
+            node->layer != node[-1].layer) {
+            CHECKED(card, cudaStreamSynchronize(card->stream));
+            if (is_cancelled(step, index))
+                return false;
+        }
+        node_launch(program, step, node);
+        if (step->probe)
+            probe_node(program, step, index);
+    }
+    return true;
+}
+
+static void capture(Program *program, const Step *step, Replay *replay)
+{
+    Processor *card = program->card;
+    if (replay->graph)
+        CHECKED(card, cudaGraphExecDestroy(replay->graph));
+    *replay = (Replay){0};
+    if (card->failed ||
+        !CHECKED(card, cudaStreamBeginCapture(card->stream, cudaStreamCaptureModeThreadLocal)))
+        return;
+    launch_nodes(program, step);
+    cudaGraph_t graph = NULL;
+    if (CHECKED(card, cudaStreamEndCapture(card->stream, &graph)) &&
+        CHECKED(card, cudaGraphInstantiate(&replay->graph, graph, 0)))
+        replay->workspace = step->workspace;
+    if (graph)
+        CHECKED(card, cudaGraphDestroy(graph));
+}
+
+RunResult program_run(Program *program, const Step *step, Error *error)
+{
+    Processor *card = program->card;
+    if (is_cancelled(step, 0))
+        return RUN_CANCELLED;
+    upload_step(program, step);
+    double start = clock_seconds();
+    const Graph *graph = &program->plan->graph;
+    bool whole = true;
+    if (step->samples > DECODE_TOKENS || step->probe) {
+        whole = launch_nodes(program, step);
+    } else {
+        Replay *replay = &program->replays[step->samples - 1][MIN(step->outputs, step->samples)];
+        if (replay->workspace != step->workspace)
+            capture(program, step, replay);
+        if (!card->failed)
+            CHECKED(card, cudaGraphLaunch(replay->graph, card->stream));
+    }
+    DeviceValue output = node_value(program, step, graph->output);
+    if (whole && output.rows && !card->failed)
+        CHECKED(card, cudaMemcpyAsync(step->output, output.data, value_bytes(output),
+                                      cudaMemcpyDeviceToHost, card->stream));
+    if (CHECKED(card, cudaStreamSynchronize(card->stream)) && whole && step->probe)
+        read_probe(program, step, start);
+    return !card_report(card, error) ? RUN_FAILED : whole ? RUN_DONE : RUN_CANCELLED;
+}

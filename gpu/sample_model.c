@@ -1,0 +1,138 @@
+/* The graph of a decoder with made-up weights. */
+#include "gpu/self_check.h"
+
+#include "core/base/memory.h"
+#include "core/format/quant.h"
+#include "core/graph/build.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Later rows repeat these, so that a model of any size is quick to make. */
+enum { DISTINCT_ROWS = 61 };
+
+typedef struct {
+    const SampleModel *model;
+    GraphBuilder builder;
+    Random random;
+    int turn;
+} Maker;
+
+static void encode_row(DataType type, uint8_t *row, int columns, float size, Random *random)
+{
+    float *values = memory_zeroed(columns, sizeof *values);
+    for (int column = 0; column < columns; column++)
+        values[column] = size * (float)(2 * random_unit(random) - 1);
+    quant_encode(type, values, row, columns);
+    free(values);
+}
+
+/* No rows makes a vector, of numbers between 0 and `size`. */
+static WeightId add_weight(Maker *maker, DataType type, int rows, int columns, float size)
+{
+    const int64_t shape[] = {rows, columns};
+    Tensor tensor;
+    if (!tensor_allocate(&tensor, type, rows ? 2 : 1, shape + !rows, &maker->builder.error)) {
+        maker->builder.failed = true;
+        return 0;
+    }
+    size_t row_bytes = type_bytes(type, columns);
+    for (int row = 0; row < rows; row++) {
+        uint8_t *bytes = tensor.data + row * row_bytes;
+        if (row >= DISTINCT_ROWS)
+            memcpy(bytes, tensor.data + row % DISTINCT_ROWS * row_bytes, row_bytes);
+        else
+            (maker->model->fill_row ? maker->model->fill_row : encode_row)(type, bytes, columns,
+                                                                           size, &maker->random);
+    }
+    for (int column = 0; !rows && column < columns; column++)
+        ((float *)tensor.data)[column] = size * (float)random_unit(&maker->random);
+    WeightId weight = graph_weight(&maker->builder, "weight", &tensor);
+    storage_release(tensor.storage);
+    return weight;
+}
+
+static WeightId add_matrices(Maker *maker, int count, int rows, int columns)
+{
+    DataType type = maker->model->types[maker->turn++ % maker->model->type_count];
+    WeightId last = 0;
+    for (int index = 0; index < count; index++)
+        last = add_weight(maker, type, rows, columns, 1 / sqrtf((float)columns));
+    return last - count + 1;
+}
+
+static ValueId project(Maker *maker, ValueId input, int rows, int columns, bool biased)
+{
+    WeightId weight = add_matrices(maker, 1, rows, columns);
+    return graph_linear(&maker->builder, input, weight,
+                        biased ? add_weight(maker, TYPE_F32, 0, rows, 0.2f) : 0);
+}
+
+static ValueId normalise(Maker *maker, ValueId input, int length)
+{
+    return graph_rms_norm(&maker->builder, input,
+                          (Norm){length, add_weight(maker, TYPE_F32, 0, length, 2), 1e-5f});
+}
+
+static ValueId attend(Maker *maker, ValueId input, Rope rope)
+{
+    const SampleModel *model = maker->model;
+    HeadShape shape = model->heads;
+    ValueId sides[3];
+    for (int side = 0; side < 3; side++)
+        sides[side] = project(maker, input, (side ? shape.kv_heads : shape.heads) * shape.head_size,
+                              model->width, model->biases_and_head_norms);
+    for (int side = 0; side < 2; side++) {
+        if (model->biases_and_head_norms)
+            sides[side] = normalise(maker, sides[side], shape.head_size);
+        sides[side] = graph_rope(&maker->builder, sides[side], rope);
+    }
+    graph_cache_write(&maker->builder, sides[1], sides[2]);
+    return graph_attention(&maker->builder, sides[0], model->window);
+}
+
+static ValueId feed_forward(Maker *maker, ValueId input)
+{
+    const SampleModel *model = maker->model;
+    if (!model->experts) {
+        ValueId gate = project(maker, input, model->hidden, model->width, false);
+        ValueId up = project(maker, input, model->hidden, model->width, false);
+        return project(maker, graph_swiglu(&maker->builder, gate, up), model->width, model->hidden,
+                       false);
+    }
+    Experts experts = {.count = model->experts, .used = 2, .normalise = true};
+    experts.router = add_weight(maker, TYPE_F32, model->experts, model->width, 0.3f);
+    experts.gate = add_matrices(maker, model->experts, model->hidden, model->width);
+    experts.up = add_matrices(maker, model->experts, model->hidden, model->width);
+    experts.down = add_matrices(maker, model->experts, model->width, model->hidden);
+    return graph_experts(&maker->builder, input, experts);
+}
+
+bool sample_model_build(const SampleModel *model, Graph *graph, Error *error)
+{
+    Maker maker = {.model = model, .random = {1}};
+    GraphBuilder *builder = graph_start(&maker.builder);
+    builder->graph.head_shape = model->heads;
+    Rope rope = {add_weight(&maker, TYPE_F32, 0, model->heads.head_size / 2, 1), 1, false};
+    ValueId x = graph_embed(
+        builder, 0, add_weight(&maker, model->types[0], model->vocabulary, model->width, 1));
+    for (int layer = 0; layer < model->layers; layer++) {
+        builder->layer = layer;
+        builder->stage = STAGE_ATTENTION;
+        ValueId mixed = attend(&maker, normalise(&maker, x, model->width), rope);
+        if (layer + 1 == model->layers) {
+            x = graph_select(builder, x);
+            mixed = graph_select(builder, mixed);
+        }
+        x = graph_add(builder,
+                      project(&maker, mixed, model->width,
+                              model->heads.heads * model->heads.head_size, false),
+                      x);
+        builder->stage = STAGE_FEED_FORWARD;
+        x = graph_end_layer(
+            builder,
+            graph_add(builder, feed_forward(&maker, normalise(&maker, x, model->width)), x));
+    }
+    x = project(&maker, normalise(&maker, x, model->width), model->vocabulary, model->width, false);
+    return graph_finish(builder, x, graph, error);
+}
