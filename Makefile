@@ -67,7 +67,7 @@ all: $(BUILD)/tellm
 include $(wildcard cpu/rules.mk gpu/rules.mk)
 
 libraries:
-	@$(PKG_CONFIG) --print-errors --exists $(LIBRARIES) || \
+	@[ -z "$(LIBRARIES)" ] || $(PKG_CONFIG) --print-errors --exists $(LIBRARIES) || \
 		{ echo "A library is missing: run 'make setup'." >&2; exit 1; }
 
 $(BUILD)/objects/%.o: %.c config.mk

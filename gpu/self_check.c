@@ -7,7 +7,7 @@
 
 enum { CONTEXT = 64 };
 
-/* Activations quantised to 8 bits account for about a third of this. A wrong kernel is far off. */
+/* It leaves room for activations quantised to 8 bits. A wrong kernel is far off. */
 static const float self_check_tolerance = 0.1f;
 
 static bool agree(const float *found, const float *expected, size_t count, float tolerance,

@@ -129,7 +129,7 @@ DEVICE void merge_shares(const float *shares, int count, HeadShape shape, float 
 
 /* The grid is (slice, set of query heads, token). */
 template <int FOURS>
-static __global__ void __launch_bounds__(SLICE_WARPS *WARP)
+static __global__ void __launch_bounds__(SLICE_WARPS *WARP, 3)
     decode_attention(const __grid_constant__ Attention attention)
 {
     Shared *shared = (Shared *)shared_memory();

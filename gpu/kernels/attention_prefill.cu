@@ -14,7 +14,7 @@ template <int SIZE> struct Tile {
 
 /* A lane has two rows, 8 apart, as multiply_tiles lays them out. */
 template <int SIZE> struct Rows {
-    uint32_t queries[SIZE / 16][4];
+    uint32_t queries[2][SIZE / 16][4]; /* halves, and what rounding to them left over */
     float sums[SIZE / 8][4];
     float largest[2];
     float total[2]; /* of this lane's columns */
@@ -90,9 +90,11 @@ DEVICE void take_tile(const Attention &attention, int block, const Tile<SIZE> *t
 #pragma unroll
     for (int step = 0; step < SIZE / 16; step++) {
 #pragma unroll
-        for (int eight = 0; eight < CACHE_BLOCK / 8; eight++)
-            multiply_by_row(scores[eight], rows.queries[step],
-                            &tile->keys[8 * eight + column][16 * step]);
+        for (int eight = 0; eight < CACHE_BLOCK / 8; eight++) {
+            const uint16_t *keys = &tile->keys[8 * eight + column][16 * step];
+            multiply_by_row(scores[eight], rows.queries[0][step], keys);
+            multiply_by_row(scores[eight], rows.queries[1][step], keys);
+        }
     }
     weigh(attention, block, 0, scores, rows);
     weigh(attention, block, 1, scores, rows);
@@ -135,8 +137,10 @@ static __global__ void __launch_bounds__(TILE_WARPS *WARP)
                               ? *(const float2 *)(attention.queries + starts[row] + element)
                               : float2{};
             float scale = 1 / sqrtf(shape.head_size);
-            rows.queries[eight / 2][eight % 2 * 2 + row] =
-                to_f16_pair(pair.x * scale, pair.y * scale);
+            uint32_t halves = to_f16_pair(pair.x * scale, pair.y * scale);
+            rows.queries[0][eight / 2][eight % 2 * 2 + row] = halves;
+            rows.queries[1][eight / 2][eight % 2 * 2 + row] = to_f16_pair(
+                pair.x * scale - from_f16(halves), pair.y * scale - from_f16(halves >> 16));
         }
     }
     int start = window_start(attention, origin + top);

@@ -15,7 +15,7 @@ static const float Q8_CACHE = 5e-2f;
 static const float BF16_INPUT = 1e-2f;
 static const float TWICE_QUANTISED = 0.15f;
 
-enum { MAX_CASES = 160, GUARD_BYTES = 256, MAX_BLOCKS = 32 };
+enum { MAX_CASES = 160, GUARD_BYTES = 256, MAX_BLOCKS = 80 };
 
 static OpCase table[MAX_CASES];
 static int table_size;
@@ -24,8 +24,6 @@ static void add(const char *label, OpCase op_case)
 {
     snprintf(op_case.name, sizeof op_case.name, "%s %s %dx%d form %d", label,
              type_info[op_case.type].name, op_case.units, op_case.width, op_case.variant);
-    op_case.in_decoders =
-        op_case.op != OP_MATMUL && op_case.op != OP_RELU && !(op_case.variant & WITH_RELU);
     if (table_size == MAX_CASES)
         abort();
     table[table_size++] = op_case;

@@ -15,7 +15,6 @@ typedef enum {
 typedef struct {
     char name[96];
     Op op;
-    bool in_decoders; /* else only graph files use it */
     /* Of the largest error, as a share of the root mean square of the reference's output. */
     float tolerance;
     int steps[OP_CASE_MAX_STEPS]; /* samples in each step, at consecutive positions */

@@ -33,28 +33,33 @@ static void set_scales(DataType type, uint8_t *block, float first, float second)
 }
 
 /* Any bytes are a valid block once its scales are sane. Extreme blocks repeat one byte. */
-static void fill_block(Maker *maker, DataType type, uint8_t *block, float size)
+static void fill_block(DataType type, uint8_t *block, float size, bool is_extreme, Random *random)
 {
     static const uint8_t extremes[] = {0xff, 0x7f, 0x80, 0x00};
     float values[256];
     int length = type_info[type].block_length;
     if (length == 1) {
-        values[0] = size * signed_unit(&maker->random);
+        values[0] = size * signed_unit(random);
         quant_encode(type, values, block, 1);
         return;
     }
-    uint8_t extreme = extremes[random_below(&maker->random, COUNT_OF(extremes))];
+    uint8_t extreme = extremes[random_below(random, COUNT_OF(extremes))];
     for (int index = 0; index < type_info[type].block_bytes; index++)
-        block[index] =
-            maker->op_case->input == DATA_EXTREME ? extreme : (uint8_t)random_next(&maker->random);
+        block[index] = is_extreme ? extreme : (uint8_t)random_next(random);
     set_scales(type, block, 1, 1);
     quant_decode(type, block, values, (size_t)length);
     float largest = 1;
     for (int index = 0; index < length; index++)
         largest = fmaxf(largest, fabsf(values[index]));
     float scale = 2 * size / largest;
-    set_scales(type, block, scale * signed_unit(&maker->random),
-               scale * signed_unit(&maker->random));
+    set_scales(type, block, scale * signed_unit(random), scale * signed_unit(random));
+}
+
+void op_fill_row(DataType type, uint8_t *row, int columns, float size, Random *random)
+{
+    for (size_t offset = 0; offset < type_bytes(type, columns);
+         offset += type_info[type].block_bytes)
+        fill_block(type, row + offset, size, false, random);
 }
 
 /* The tensor starts at an odd address and ends with its storage, where a sanitizer watches. */
@@ -67,7 +72,8 @@ static WeightId add_weight(Maker *maker, DataType type, int rows, int columns, f
         abort();
     uint8_t *data = storage_data(storage) + 1;
     for (size_t offset = 0; offset < bytes; offset += type_info[type].block_bytes)
-        fill_block(maker, type, data + offset, size);
+        fill_block(type, data + offset, size, maker->op_case->input == DATA_EXTREME,
+                   &maker->random);
     Tensor tensor = tensor_view(type, rows ? 2 : 1, rows ? shape : shape + 1, data, storage);
     WeightId weight = graph_weight(maker->builder, "weight", &tensor);
     storage_release(storage);

@@ -22,3 +22,6 @@ enum { OP_TABLE_ROWS = 37 };
 
 bool op_graph_build(const OpCase *op_case, Graph *graph, Error *error);
 void op_input_fill(const OpCase *op_case, Random *random, float *input, size_t count);
+
+/* Random weights of any type, of about that size. */
+void op_fill_row(DataType type, uint8_t *row, int columns, float size, Random *random);

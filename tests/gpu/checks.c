@@ -1,0 +1,103 @@
+/* The CUDA device against the scalar reference. */
+#include "tests/gpu/checks.h"
+
+#include "core/base/memory.h"
+#include "cpu/cpu.h"
+#include "gpu/gpu.h"
+#include "gpu/self_check.h"
+#include "tests/support/op_graphs.h"
+
+/* A batch's inputs, and its quantised weights, are rounded to 16 bits: F16 has 11 bits, and BF16 8.
+ * The largest of some thousand errors is about four times the usual one. */
+static const float F16_ROUNDING = 3e-3f;
+static const float BF16_ROUNDING = 1e-2f;
+
+/* Whole models: floats differ by 16-bit roundings, and the others by 8-bit activations. */
+static const float FLOAT_MODEL = 1e-2f;
+static const float QUANTISED_MODEL = 0.1f;
+
+/* A batch is allowed its rounding; the decode kernels then run again with no allowance. */
+static bool check_case(OpCase op_case, Processor *card, Error *error)
+{
+    bool rounds = op_case.op == OP_LINEAR && op_case.type != TYPE_F32;
+    float rounding = op_case.type == TYPE_BF16 ? BF16_ROUNDING : F16_ROUNDING;
+    if (!op_case_check(&op_case, &cuda_device, card, rounds ? rounding : 0, error))
+        return false;
+    const int decode_steps[OP_CASE_MAX_STEPS] = {1, 2, 5, 8};
+    for (int step = 0; step < OP_CASE_MAX_STEPS; step++)
+        op_case.steps[step] = decode_steps[step];
+    return !rounds || op_case_check(&op_case, &cuda_device, card, 0, error);
+}
+
+bool gpu_check_ops(int share, int shares, int *count, Error *error)
+{
+    Processor *card = cuda_device.open(&(DeviceOptions){0}, error);
+    if (!card)
+        return false;
+    int total = 0;
+    const OpCase *cases = op_cases(&total);
+    bool passed = true;
+    *count = 0;
+    for (int index = share; passed && index < total; index += shares) {
+        if (cases[index].op == OP_MATMUL) /* graph files alone have it */
+            continue;
+        passed = check_case(cases[index], card, error);
+        *count += passed;
+    }
+    cuda_device.close(card);
+    return passed;
+}
+
+bool gpu_check_models(int *count, Error *error)
+{
+    static const DataType floats[] = {TYPE_F32, TYPE_F16};
+    static const DataType all[] = {TYPE_Q6_K, TYPE_Q4_K,   TYPE_Q8_0,   TYPE_Q5_K, TYPE_Q3_K,
+                                   TYPE_Q2_K, TYPE_BF16,   TYPE_Q5_0,   TYPE_Q5_1, TYPE_Q4_0,
+                                   TYPE_Q4_1, TYPE_IQ4_NL, TYPE_IQ4_XS, TYPE_F16,  TYPE_F32};
+    const SampleModel plain = {.layers = 2,
+                               .width = 72,
+                               .hidden = 100,
+                               .vocabulary = 41,
+                               .heads = {6, 1, 32},
+                               .types = floats,
+                               .type_count = 2};
+    SampleModel windowed = plain;
+    windowed.window = 11;
+    windowed.heads = (HeadShape){2, 2, 256};
+    windowed.biases_and_head_norms = true;
+    SampleModel routed = plain;
+    routed.experts = 6;
+    const SampleModel mixed = {.layers = 2,
+                               .width = 256,
+                               .hidden = 256,
+                               .vocabulary = 41,
+                               .heads = {2, 1, 128},
+                               .types = all,
+                               .type_count = COUNT_OF(all),
+                               .fill_row = op_fill_row};
+    const struct {
+        const char *name;
+        const SampleModel *model;
+        DecoderOptions options;
+        float tolerance;
+    } cases[] = {
+        {"plain", &plain, {.gpu_layers = -1, .cache_type = TYPE_F16}, FLOAT_MODEL},
+        {"unfused",
+         &plain,
+         {.gpu_layers = -1, .cache_type = TYPE_F16, .unfused = true},
+         FLOAT_MODEL},
+        {"split", &plain, {.gpu_layers = 1, .cache_type = TYPE_F16}, FLOAT_MODEL},
+        {"window",
+         &windowed,
+         {.gpu_layers = -1, .cache_type = TYPE_F16, .layout = CACHE_CONTIGUOUS},
+         FLOAT_MODEL},
+        {"experts", &routed, {.gpu_layers = -1, .cache_type = TYPE_F16}, FLOAT_MODEL},
+        {"every type", &mixed, {.gpu_layers = -1, .cache_type = TYPE_Q8_0}, QUANTISED_MODEL}};
+    const Device *const devices[] = {&cuda_device, &reference_device, NULL};
+    for (*count = 0; *count < (int)COUNT_OF(cases); ++*count) {
+        if (!sample_model_compare(cases[*count].model, devices, &reference_device,
+                                  cases[*count].options, cases[*count].tolerance, error))
+            return error_prefix(error, "%s", cases[*count].name);
+    }
+    return true;
+}

@@ -1,0 +1,256 @@
+/* The CUDA device's own sources, run on the emulator. None of this is a run on a GPU. */
+#include "cpu/cpu.h"
+#include "gpu/gpu.h"
+#include "gpu/self_check.h"
+#include "models/models.h"
+#include "tests/gpu/checks.h"
+#include "tests/gpu/planted.h"
+#include "tests/gpu/shim/emulator.h"
+#include "tests/support/client.h"
+#include "tests/support/op_cases.h"
+#include "tests/support/reference_model.h"
+#include "tests/support/scratch.h"
+#include "tests/support/tiny_model.h"
+
+#include <criterion/criterion.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const Device *const devices[] = {&cuda_device, &cpu_device, NULL};
+
+/* The signal that ends the kernel's process; else 0 if its result is right, and -1 if not. */
+static int outcome_of(PlantedFault fault)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        close(STDERR_FILENO);
+        _exit(!planted_kernel_is_right(fault));
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    return WIFSIGNALED(status) ? WTERMSIG(status) : -WEXITSTATUS(status);
+}
+
+Test(emulator, catches_planted_faults)
+{
+    cr_expect_eq(outcome_of(NO_FAULT), 0);
+    cr_expect_eq(outcome_of(DROPPED_BARRIER), -1);
+    cr_expect_eq(outcome_of(DIVERGENT_BARRIER), SIGABRT);
+    int trap = outcome_of(MISALIGNED_LOAD);
+    cr_expect(trap == SIGILL || trap == SIGTRAP, "%d", trap);
+    cr_expect_eq(outcome_of(WRITE_PAST_THE_END), SIGSEGV);
+    cr_expect_eq(outcome_of(WRITE_BEFORE_THE_START), SIGABRT);
+}
+
+static void check_ops(int share)
+{
+    Error error;
+    int count = 0;
+    cr_assert(gpu_check_ops(share, 2, &count, &error), "%s", error.message);
+    cr_assert_gt(count, 30);
+}
+
+Test(emulated, the_even_cases_of_the_op_table)
+{
+    check_ops(0);
+}
+
+Test(emulated, the_odd_cases_of_the_op_table)
+{
+    check_ops(1);
+}
+
+Test(emulated, sample_models)
+{
+    Error error;
+    int count = 0;
+    cr_assert(gpu_check_models(&count, &error), "%s", error.message);
+}
+
+/* Past 2,048 positions each warp takes several blocks of the cache. */
+Test(emulated, attention_far_into_the_context)
+{
+    Error error;
+    Processor *card = cuda_device.open(&(DeviceOptions){0}, &error);
+    OpCase deep = {"deep",           OP_ATTENTION, .tolerance = 3e-3f, .steps = {2100, 1, 3},
+                   .type = TYPE_F16, .width = 8,   .heads = {1, 1, 8}};
+    cr_assert(op_case_check(&deep, &cuda_device, card, 0, &error), "%s", error.message);
+    cuda_device.close(card);
+}
+
+static void check_references(int share)
+{
+    for (int index = 0; reference_names[index]; index++) {
+        if (index % 2 != share)
+            continue;
+        const ReferenceModel *reference = reference_model(reference_names[index]);
+        ModelOptions options = {.devices = devices,
+                                .families = model_families,
+                                .scope = MODEL_WEIGHTS,
+                                .decoder = {.device = "cuda",
+                                            .gpu_layers = -1,
+                                            .layout = index / 2 % 2,
+                                            .cache_type = TYPE_F16,
+                                            .context = reference->id_count,
+                                            .max_outputs = 64}};
+        Error error;
+        Model *model =
+            model_load(share ? reference->gguf : reference->folder, &options, NULL, &error);
+        cr_assert_not_null(model, "%s", error.message);
+        Decoder *decoder = model->decoder;
+        double worst = reference_error(reference, decoder, 64);
+        cr_expect_lt(worst, REFERENCE_TOLERANCE, "%s: %g", reference->name, worst);
+
+        /* The last token again, alone, for the decode kernels and the layer pane's figures. */
+        decoder->measure = true;
+        cache_truncate(&decoder->cache, reference->id_count - 1);
+        cr_assert_eq(decoder_prefill(decoder, reference->ids, reference->id_count, NULL, &error),
+                     RUN_DONE);
+        const float *last = reference->logits + reference->logit_count - decoder->vocabulary;
+        cr_expect_lt(reference_rows_error(decoder->logits, last, 1, decoder->vocabulary),
+                     REFERENCE_TOLERANCE, "%s", reference->name);
+        LayerRow rows[8];
+        decoder_layer_rows(decoder, rows);
+        for (int layer = 0; layer < decoder->layers; layer++) {
+            float rms =
+                activation_stats(reference->states + layer * model->shape.width, model->shape.width)
+                    .rms;
+            cr_expect_float_eq(rows[layer].activations.rms, rms, REFERENCE_TOLERANCE * rms, "%s",
+                               reference->name);
+            cr_expect(rows[layer].attention_seconds > 0 && rows[layer].feed_forward_seconds > 0);
+        }
+        model_free(model);
+    }
+}
+
+Test(emulated, safetensors_models_give_the_logits_and_layers_of_transformers)
+{
+    check_references(0);
+}
+
+Test(emulated, gguf_models_give_the_logits_and_layers_of_transformers)
+{
+    check_references(1);
+}
+
+static Model *load(const char *path, const char *device, Error *error)
+{
+    ModelOptions options = {
+        .devices = devices,
+        .families = model_families,
+        .scope = MODEL_WEIGHTS,
+        .decoder = {.device = device, .gpu_layers = -1, .cache_type = TYPE_F16, .context = 64}};
+    return model_load(path, &options, NULL, error);
+}
+
+Test(emulated, decoding_replays_one_graph_and_a_batch_gives_each_token_its_own_logits)
+{
+    static const int32_t tokens[] = {5, 6, 7, 8, 9, 10};
+    Error error;
+    Model *model =
+        load(tiny_model("m.gguf", (TinyModel){.type = TYPE_Q6_K, .layers = 4}), "cuda", &error);
+    Decoder *decoder = model->decoder;
+    size_t row_bytes = decoder->vocabulary * sizeof(float);
+    Buffer alone = {0};
+    emulator.kernel_launches = 0;
+    for (size_t index = 0; index < COUNT_OF(tokens); index++) {
+        cr_assert_eq(decoder_step(decoder, tokens + index, 1, 1, &error), RUN_DONE);
+        buffer_append(&alone, decoder->logits, row_bytes);
+    }
+    cr_assert(emulator.kernel_launches == 0 && emulator.graph_launches == COUNT_OF(tokens));
+    cr_assert_eq(emulator.graph_kernels, 4 * 6 + 2);
+    cache_truncate(&decoder->cache, 0);
+    cr_assert_eq(decoder_step(decoder, tokens, 6, 6, &error), RUN_DONE);
+    cr_assert_arr_eq(decoder->logits, alone.data, alone.length);
+    buffer_free(&alone);
+    model_free(model);
+}
+
+static void assert_refused(const char *path, const char *reason)
+{
+    Error error;
+    cr_assert_null(load(path, "cuda", &error));
+    assert_holds(error.message, reason);
+    Model *model = load(path, "auto", &error);
+    cr_assert_not_null(model, "%s", error.message);
+    assert_holds(model->decoder->note, reason);
+    assert_holds(model->decoder->description, "cpu");
+    cr_assert_eq(emulator.objects, 0);
+    model_free(model);
+}
+
+Test(emulated, an_unusable_card_is_an_error_or_a_stated_reason)
+{
+    const char *path = tiny_model("m.gguf", (TinyModel){0});
+    cuda_check_against(&reference_device);
+    emulator.miscomputes = true;
+    assert_refused(path, "failed its self-check");
+    emulator.cards = 0;
+    assert_refused(path, "no usable NVIDIA GPU");
+    emulator.driver = 12040;
+    assert_refused(path, "is for CUDA 12, and this tellm needs 13");
+    emulator.driver = 0;
+    assert_refused(path, "no NVIDIA driver");
+}
+
+Test(emulated, a_card_without_bf16_passes_the_self_check)
+{
+    Error error;
+    emulator.major = 7;
+    cr_assert(self_check(&cuda_device, &reference_device, &error), "%s", error.message);
+}
+
+Test(emulated, any_failing_call_is_reported_and_leaks_nothing)
+{
+    static const int32_t tokens[12] = {1, 2, 3};
+    const char *path = tiny_model("m.gguf", (TinyModel){.layers = 1, .type = TYPE_Q8_0});
+    for (long call = 1;; call++) {
+        emulator.calls_until_failure = call;
+        Error error = {""};
+        Model *model = load(path, "cuda", &error);
+        bool ran = model && decoder_step(model->decoder, tokens, 12, 1, &error) == RUN_DONE &&
+                   decoder_step(model->decoder, tokens, 1, 1, &error) == RUN_DONE;
+        bool injected = emulator.calls_until_failure == 0;
+        cr_assert_neq(ran, injected, "call %ld: %s", call, error.message);
+        if (model && injected)
+            cr_assert_eq(decoder_step(model->decoder, tokens, 1, 1, &error), RUN_DONE, "call %ld",
+                         call);
+        model_free(model);
+        cr_assert_eq(emulator.objects, 0, "call %ld", call);
+        if (!injected) {
+            cr_assert_gt(call, 50);
+            return;
+        }
+    }
+}
+
+Test(emulated, a_chat_moves_to_a_small_card_fills_it_and_leaves_it_free)
+{
+    const char *path =
+        tiny_model("m.gguf", (TinyModel){.script = PIECES("Hi", "!"), .layers = 4, .width = 128});
+    Client *client = client_start(devices);
+    client_set(client, "max_ctx", "128");
+    client_set(client, "system", "");
+    cr_assert_eq(client_load(client, path), ENDED_COMPLETE);
+    cr_assert_str_eq(client->facts.device, "cuda emulated");
+    size_t whole_bytes = emulator.used_bytes;
+    client_set(client, "device", "cpu");
+    cr_assert_eq(client_load(client, path), ENDED_COMPLETE);
+    cr_assert_eq(emulator.objects, 0);
+
+    emulator.memory_bytes = ((size_t)384 << 20) + whole_bytes * 3 / 4;
+    client_set(client, "device", "auto");
+    cr_assert_eq(client_load(client, path), ENDED_COMPLETE);
+    assert_holds(client->facts.device, "/4 layers + cpu");
+    cr_assert_eq(client_say(client, "a"), ENDED_COMPLETE);
+    emulator.memory_bytes = emulator.used_bytes;
+    cr_assert_eq(client_say(client, "b"), ENDED_FAILED);
+    assert_holds(client->failure.data, "out of memory on the GPU");
+    emulator.memory_bytes *= 2;
+    cr_assert_eq(client_reply(client), ENDED_COMPLETE);
+    cr_assert_str_eq(client->answer.data, "Hi!");
+    client_stop(client);
+    cr_assert_eq(emulator.objects, 0);
+}

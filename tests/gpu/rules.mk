@@ -1,0 +1,77 @@
+# The CUDA device's tests.
+#
+#   make test-gpu-emulated    gpu/ compiled for the host against shim/; part of `make test`
+#   make check-spills         with nvcc: no decode kernel may spill registers
+#   make check-gpu            on a real card; it needs nvcc and a C compiler, and no other library
+
+EMULATED = $(BUILD)/emulated
+SHIM_FLAGS = -isystem tests/gpu/shim -DCUDA_LIBRARY_FOLDER='""'
+COMPILE_EMULATED = $(CXX) -std=c++17 -O1 -I. $(SHIM_FLAGS) -fno-strict-aliasing -Wall -Wno-unknown-pragmas \
+	-Wno-unused-function $(if $(filter 1,$(WERROR)),-Werror) -MD -MP
+EMULATED_OBJECTS = $(patsubst %,$(EMULATED)/%.o,$(GPU_SOURCES) $(KERNEL_SOURCES) \
+	tests/gpu/planted.cu $(wildcard tests/gpu/shim/*.cpp))
+
+$(EMULATED)/%.c.o: %.c config.mk
+	@mkdir -p $(@D)
+	@echo "CC $< (emulated)"
+	@$(COMPILE) $(SHIM_FLAGS) -c $< -o $@
+
+$(EMULATED)/%.cu.o: %.cu config.mk
+	@mkdir -p $(@D)
+	@echo "CXX $< (emulated)"
+	@$(COMPILE_EMULATED) -fsanitize=alignment -fsanitize-undefined-trap-on-error -x c++ -c $< -o $@
+
+$(EMULATED)/%.cpp.o: %.cpp config.mk
+	@mkdir -p $(@D)
+	@echo "CXX $<"
+	@$(COMPILE_EMULATED) -O2 -c $< -o $@
+
+# These objects come first, so the archive's own CUDA device is never drawn in.
+$(BUILD)/tests/gpu: $(call objects,tests/gpu/emulated.c tests/gpu/checks.c) $(EMULATED_OBJECTS) \
+		$(SUPPORT) $(ARCHIVE)
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(CXX) -pthread -rdynamic -Wl,--wrap=dlopen $^ $(filter-out $(CUDA_LINKS),$(LIBRARY_LINKS)) \
+		$(CRITERION_LINKS) -o $@
+
+.PHONY: test-gpu-emulated check-spills check-gpu
+TEST_GOALS += test-gpu-emulated
+ifeq ($(SANITIZE),)
+test: $(BUILD)/tests/gpu
+test-gpu-emulated: $(BUILD)/tests/gpu build/reference-models/ready
+	@$(call RUN_SUITE,gpu)
+else
+test-gpu-emulated:
+	@echo "The emulated GPU tests are skipped: a sanitizer cannot follow their fibers."
+endif
+
+need_cuda = $(if $(filter 0,$(CUDA)),$(error this needs nvcc 12 or 13))
+
+check-spills: $(KERNEL_OBJECTS)
+	$(need_cuda)
+	@awk '/Function properties for/ { name = $$NF } \
+		/spill stores/ && name ~ /decode_|prepare_/ { count++; if ($$5 + $$9) { print name ":" $$0; bad++ } } \
+		END { print count + 0 " decode kernels, " bad + 0 " with spills"; exit bad || !count }' $(^:=.log)
+
+ON_CARD_SOURCES = tests/gpu/on_card.c tests/gpu/checks.c $(filter-out tests/tools/%,$(OP_TABLE_SOURCES)) \
+	$(patsubst %,core/graph/%.c,fuse prune profile) $(patsubst %,core/engine/%.c,decoder placement cache)
+$(call objects,tests/gpu/on_card.c): FILE_FLAGS = $(CUDA_HOST_FLAGS)
+.SECONDEXPANSION:
+$(BUILD)/on-card: $$(call objects,$$(ON_CARD_SOURCES)) $(CPU_OBJECTS) $(GPU_OBJECTS)
+	$(need_cuda)
+	@$(LINK) $^ $(CUDA_LINKS) -lm -ldl -o $@
+
+COMPUTE_SANITIZER ?= $(or $(wildcard $(CUDA_HOME)/bin/compute-sanitizer),compute-sanitizer)
+
+# The compilers' part builds none of the files that need a library.
+check-gpu:
+	@$(MAKE) --no-print-directory BUILD=build/card LIBRARIES= build/card/on-card check-spills
+	build/card/on-card check
+	@if command -v $(COMPUTE_SANITIZER) >/dev/null; then for tool in memcheck racecheck synccheck; do \
+		echo "compute-sanitizer: $$tool"; timeout 150 $(COMPUTE_SANITIZER) --tool $$tool --error-exitcode 1 \
+		build/card/on-card check || exit; done; \
+	else echo "compute-sanitizer is not installed, so its checks are skipped."; fi
+	build/card/on-card bench
+
+$(addprefix tidy/,$(GPU_SOURCES) tests/gpu/on_card.c): TIDY_FLAGS = $(SHIM_FLAGS)
+-include $(call find,$(EMULATED),*.d)
