@@ -121,7 +121,7 @@ template <DataType TYPE, int TOKENS>
 DEVICE void dot_quantised(const uint8_t *const rows[2], Inputs inputs, float sums[2][TOKENS])
 {
     int groups = inputs.width / GROUP;
-#pragma unroll(TOKENS == 1 ? 4 : 1)
+#pragma unroll(TOKENS == 1 ? 2 : 1)
     for (int index = threadIdx.x % WARP; index < groups; index += WARP) {
         Group weights[2] = {load_group<TYPE>(rows[0], groups, index),
                             load_group<TYPE>(rows[1], groups, index)};
@@ -144,7 +144,7 @@ DEVICE void dot_quantised(const uint8_t *const rows[2], Inputs inputs, float sum
 template <DataType TYPE, int TOKENS>
 DEVICE void dot_floats(const uint8_t *const rows[2], Inputs inputs, float sums[2][TOKENS])
 {
-#pragma unroll(TOKENS == 1 ? 4 : 1)
+#pragma unroll(TOKENS == 1 ? 2 : 1)
     for (int chunk = threadIdx.x % WARP; chunk * CHUNK < inputs.width; chunk += WARP) {
         float weights[2][CHUNK];
         load_chunk<TYPE>(rows[0], chunk, weights[0]);
