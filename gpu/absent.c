@@ -10,7 +10,7 @@ static Processor *refuse(const DeviceOptions *options, Error *error)
 
 const Device cuda_device = {.name = "cuda", .copies_weights = true, .open = refuse};
 
-void cuda_check_against(const Device *reference)
+void cuda_check_against(const Device *device)
 {
-    (void)reference;
+    (void)device;
 }

@@ -104,7 +104,7 @@ typedef struct {
 } DeviceValue;
 DeviceValue node_value(const Program *program, const Step *step, ValueId value);
 bool node_runs_on_card(const Graph *graph, const Node *node);
-void node_name_kernel(const Program *program, int node, int samples, char *name, size_t size);
+void node_name_kernel(const Program *program, int index, int samples, char *name, size_t size);
 void node_launch(const Program *program, const Step *step, const Node *node);
 
 /* products.c */

@@ -10,4 +10,4 @@ extern const Device cuda_device;
 
 /* Names the device that every later open checks the card's kernels against. Call it once, before
  * any thread opens the card; without it there is no self-check. */
-void cuda_check_against(const Device *reference);
+void cuda_check_against(const Device *device);

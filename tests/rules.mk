@@ -31,6 +31,12 @@ TEST_GOALS += $(addprefix test-,$(SUITES))
 test: all $(addprefix $(BUILD)/tests/,$(SUITES))
 	@for goal in $(TEST_GOALS); do $(MAKE) --no-print-directory $$goal || exit; done
 
+# What has threads of its own, for SANITIZE=thread.
+.PHONY: test-threads
+test-threads: all $(addprefix $(BUILD)/tests/,unit ops screen)
+	@$(MAKE) --no-print-directory test-unit test-screen -j1
+	@$(MAKE) --no-print-directory test-ops FILTER='pool/*'
+
 # Python tools live in a virtual environment under build/.
 PYTHON_HOME ?= build/python
 PYTHON = $(PYTHON_HOME)/bin/python

@@ -18,7 +18,7 @@ static void add_model(void *context, const char *name, const char *path)
 {
     Scan *scan = context;
     ModelList *list = &scan->found;
-    for (size_t i = 0; i < list->count; i++) {
+    for (size_t i = 0; list->items && i < list->count; i++) {
         if (strcmp(list->items[i].name, name) != 0)
             continue;
         if (strcmp(list->items[i].path, path) == 0)

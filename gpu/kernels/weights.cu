@@ -140,9 +140,12 @@ static __global__ void expand(DeviceMatrix matrix, const int *ids, int count, vo
         expand_group<TYPE>(source, matrix.columns, group, values);                                 \
         break;
         CASE(TYPE_F32)
-        CASE(TYPE_F16) CASE(TYPE_BF16) EACH_QUANTISED_TYPE(CASE)
+        CASE(TYPE_F16)
+        CASE(TYPE_BF16)
+        EACH_QUANTISED_TYPE(CASE)
 #undef CASE
-            default : break;
+    default:
+        break;
     }
 #pragma unroll
     for (int at = 0; at < GROUP; at += TO_F16 ? CHUNK : 1) {

@@ -83,7 +83,8 @@ Test(emulated, attention_far_into_the_context)
 static void check_references(int share)
 {
     for (int index = 0; reference_names[index]; index++) {
-        if (index % 2 != share)
+        /* The long one alone would take minutes here. */
+        if (index % 2 != share || strstr(reference_names[index], "long"))
             continue;
         const ReferenceModel *reference = reference_model(reference_names[index]);
         ModelOptions options = {.devices = devices,

@@ -12,7 +12,7 @@ CONTEXT = {
     "messages": [
         {"role": "system", "content": " Be brief. "},
         {"role": "user", "content": "héllo 世界 🐟"},
-        {"role": "assistant", "content": "It's \"so\"\n\tthen", "calls": [{"id": 1.5}]},
+        {"role": "assistant", "content": 'It\'s "so"\n\tthen', "calls": [{"id": 1.5}]},
     ],
     "numbers": [3, 1, 2, 1],
     "table": {"b": [1, None, True], "a": {}, "c": "<é>"},

@@ -27,12 +27,13 @@ void gauge_bar(Line *line, Style style, double share, int cells)
 void gauge_sparkline(Line *line, Style style, const double *values, int count)
 {
     static const char *const levels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇"};
+    const int top = COUNT_OF(levels) - 1;
     double highest = 0;
     for (int index = 0; index < count; index++)
         highest = fmax(highest, values[index]);
     for (int index = 0; index < count; index++) {
         double share = fmin(fmax(values[index] / highest, 0), 1);
-        line_add(line, style, levels[lround(share * (COUNT_OF(levels) - 1))]);
+        line_add(line, style, levels[lround(share * top)]);
     }
 }
 

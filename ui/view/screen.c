@@ -126,10 +126,8 @@ static void take_signal(Screen *screen)
         check_editor(screen);
     else if (number == SIGTSTP)
         suspend(screen, getpid());
-    else if (number == SIGTERM || number == SIGHUP)
-        screen->ending_signal = number;
-    else if (screen->editor.process) /* the rest are meant for the editor */
-        return;
+    else if (number != SIGTERM && number != SIGHUP && screen->editor.process)
+        return; /* it is meant for the editor */
     else if (number == SIGWINCH || number == SIGCONT)
         terminal_enter();
     else

@@ -111,9 +111,10 @@ bool changes_take(Changes *changes, Conversation *conversation, bool whole)
 
 void changes_merge(Changes *changes, Changes *later)
 {
-    for (size_t index = 0; index < later->chat_count; index++)
+    for (size_t index = 0; index < later->chat_count; index++) {
         add_chat(changes, later->chats[index]);
-    later->chat_count = 0;
+        later->chats[index] = (ChatChange){0};
+    }
     for (size_t index = 0; index < later->message_count; index++) {
         const MessageChange *change = &later->messages[index];
         add_message(changes, &change->message, change->chat, change->parent);

@@ -220,7 +220,7 @@ Test(replies, abandoned_drafts_do_not_crowd_other_chats_out)
     client_say(client, filler('a', 300));
     Conversation first = client->conversation;
     client->conversation = (Conversation){0};
-    for (char letter = 'b'; letter < 'g'; letter++)
+    for (int letter = 'b'; letter < 'g'; letter++)
         client_draft(client, filler(letter, 400));
     client->conversation = first;
     client_say(client, "c");

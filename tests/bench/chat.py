@@ -1,0 +1,240 @@
+"""Measures what a user of the screen feels, and speculation, on a real model.
+
+chat.py TELLM MODEL [TEXT that a measure's name contains]
+"""
+
+import os
+import pty
+import re
+import select
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import pyte
+
+TELLM, MODEL = sys.argv[1:3]
+GREEDY = ["-m", MODEL, "--device=cpu", "--temp=0", "--rep-penalty=1"]
+ROOT = Path(__file__).parent.parent.parent
+PROSE = "Write a long story about a lighthouse keeper who finds a map."
+LICENCE = (ROOT / "LICENSE").read_text().split("\n\n", 2)[2].replace("\n", " ")
+CODE = (ROOT / "core/base/nearest.c").read_text()
+TASKS = {
+    "quoting": f"Repeat this text exactly, word for word:\n\n{LICENCE}",
+    "editing": f"```c\n{CODE}```\nRewrite this code with `nearest` renamed to `best`.",
+    "free prose": PROSE,
+}
+DRAFT = (ROOT / "man/tellm.1").read_text()[:2700]
+
+
+class Screen:
+    """The program on a pseudo-terminal of 100x40."""
+
+    def __init__(self, flags: list[str]) -> None:
+        self.terminal, far_end = pty.openpty()
+        termios.tcsetwinsize(far_end, (40, 100))
+        self.process = subprocess.Popen([TELLM, *GREEDY, *flags], stdin=far_end, stdout=far_end)
+        os.close(far_end)
+        self.output = b""
+        self.send("", "ChatML")
+        self.settle()
+
+    def read(self, seconds: float) -> None:
+        if select.select([self.terminal], [], [], seconds)[0]:
+            self.output += os.read(self.terminal, 1 << 16)
+
+    def send(self, keys: str, awaited: str = "") -> float:
+        """The milliseconds until `awaited` is written to the terminal."""
+        seen, start = len(self.output), time.perf_counter()
+        left = keys.encode()
+        while left:
+            left = left[os.write(self.terminal, left[:4096]) :]
+        while awaited.encode() not in self.output[seen:]:
+            self.read(60)
+            if time.perf_counter() - start > 120:
+                sys.exit(f"{awaited!r} never came:\n{self.text()}")
+        return (time.perf_counter() - start) * 1e3
+
+    def paste(self, text: str) -> None:
+        self.send(f"\033[200~{text}\033[201~")
+
+    def cpu_seconds(self) -> float:
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) * 1e-9
+
+    def wait(self, seconds: float) -> None:
+        end = time.perf_counter() + seconds
+        while (left := end - time.perf_counter()) > 0:
+            self.read(left)
+
+    def settle(self, step: float = 0.4) -> None:
+        """Until the program has stopped computing."""
+        while True:
+            before = self.cpu_seconds()
+            self.wait(step)
+            if self.cpu_seconds() - before < step / 10:
+                return
+
+    def text(self) -> str:
+        screen = pyte.Screen(100, 40)
+        pyte.ByteStream(screen).feed(self.output.rpartition(b"\033[2J")[2])
+        return "\n".join(screen.display)
+
+    def figure(self, pattern: str) -> float:
+        self.send("/info\r\x0c")
+        self.settle()
+        return number(pattern, self.text())
+
+    def echoes(self, count: int) -> list[float]:
+        times = []
+        for index in range(count):
+            key = chr(0x3B1 + index % 17)
+            times.append(self.send(key, key))
+            self.wait(0.023)
+        return times
+
+
+@contextmanager
+def screen(*flags: str) -> Iterator[Screen]:
+    opened = Screen(list(flags))
+    try:
+        yield opened
+    finally:
+        opened.process.kill()
+        opened.process.wait()
+        os.close(opened.terminal)
+
+
+def number(pattern: str, text: str) -> float:
+    found = re.search(pattern, text)
+    if not found:
+        sys.exit(f"no {pattern} in:\n{text}")
+    return float(found[1].replace(",", ""))
+
+
+def one_reply(prompt: str, *flags: str) -> tuple[float, str]:
+    command = [TELLM, *GREEDY, "--max-tokens=200", *flags]
+    result = subprocess.run(command, input=prompt, capture_output=True, text=True, check=True)
+    return number(r"decode:.* ([\d.]+) tok/s", result.stderr), result.stdout
+
+
+def spread(times: list[float]) -> str:
+    return f"median {median(times):.1f} ms, worst {max(times):.1f} ms"
+
+
+def responsiveness() -> None:
+    with screen("--no-save", "--prefill-ahead=off") as chat:
+        before = chat.cpu_seconds()
+        chat.wait(5)
+        print(f"CPU time in 5 idle seconds: {(chat.cpu_seconds() - before) * 1e3:.2f} ms")
+        for phase, prompt, sign in [("prefill", DRAFT * 3, "Reading"), ("generation", PROSE, "▌")]:
+            echoes, shown, idle = [], [], []
+            for turn in range(5):
+                chat.send("\x15/new\r")
+                chat.paste(f"{turn}. {prompt}")
+                chat.send("\r", sign)
+                echoes += chat.echoes(20)
+                start = time.perf_counter()
+                shown.append(chat.send("\x03", "stopped"))
+                chat.settle(0.02)
+                idle.append((time.perf_counter() - start) * 1e3)
+            print(f"Key echo during {phase}: {spread(echoes)}")
+            print(f"Stop during {phase}: shown {spread(shown)}; cores free {spread(idle)}")
+
+
+def cost_of_the_screen() -> None:
+    ratios = []
+    for _ in range(9):
+        with screen("--max-tokens=200", "--speculate=off") as chat:
+            chat.send(PROSE + "\r", "▌")
+            chat.settle()
+            shown = chat.figure(r"([\d.]+) tok/s")
+        ratios.append(shown / one_reply(PROSE, "--speculate=off")[0])
+    print(
+        f"Tokens/s on screen over one-shot: {median(ratios):.3f}, from {min(ratios):.2f} to {max(ratios):.2f}"
+    )
+
+
+def save_long_chat(count: int) -> None:
+    path = Path(os.environ["XDG_DATA_HOME"]) / "tellm/chats.db"
+    with screen() as chat:
+        chat.send("\x04")
+        chat.process.wait()
+    rows = [
+        (index + 1, index, index, ("user", "assistant")[index % 2], f"**{index}** {LICENCE[:300]}")
+        for index in range(count)
+    ]
+    with sqlite3.connect(path) as database:
+        database.executescript("DELETE FROM chats; DELETE FROM messages")
+        database.execute("INSERT INTO chats VALUES (1, ?1, ?1, 0, '', '', 'default', '')", [count])
+        database.executemany(
+            "INSERT INTO messages VALUES (?, 1, ?, ?, 0, 0, 0, ?, 'm', 'complete', ?, '')", rows
+        )
+    database.close()
+
+
+def redrawing() -> None:
+    for count in (100, 10000):
+        save_long_chat(count)
+        with screen("--continue", "--prefill-ahead=off") as chat:
+            print(f"Key to redraw with {count:,} messages: {spread(chat.echoes(100))}")
+            if count == 100:
+                chat.paste("some pasted words " * 58255)
+                chat.settle()
+                print(f"Key to redraw after a 1 MB paste: {spread(chat.echoes(100))}")
+
+
+def prefill_while_typing() -> None:
+    seconds: dict[str, list[float]] = {"on": [], "off": []}
+    for ahead in ["on", "off"] * 3:
+        with screen("--no-save", "--max-tokens=1", f"--prefill-ahead={ahead}") as chat:
+            chat.paste(DRAFT)
+            chat.wait(0.3)
+            chat.settle()
+            chat.send("\r", "cut at")
+            seconds[ahead].append(chat.figure(r"first token +([\d.]+) s"))
+            tokens = number(r"prompt +([\d,]+)", chat.text())
+    on, off = median(seconds["on"]), median(seconds["off"])
+    print(
+        f"First token of a {tokens:,.0f}-token prompt: {on:.3f} s ahead, {off:.3f} s not: {off / on:.0f}x"
+    )
+
+
+def speculation() -> None:
+    for name, prompt in TASKS.items():
+        pairs = [
+            [one_reply(prompt, f"--speculate={mode}") for mode in ("on", "off")] for _ in range(7)
+        ]
+        ratios = [on[0] / off[0] for on, off in pairs]
+        same = "the same" if all(on[1] == off[1] for on, off in pairs) else "DIFFERENT"
+        print(
+            f"Speculation on {name}: {median(ratios):.2f}x, from {min(ratios):.2f} to {max(ratios):.2f}; {same} text"
+        )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(
+            XDG_DATA_HOME=folder, XDG_CONFIG_HOME=folder, TERM="xterm-256color", LC_ALL="C.UTF-8"
+        )
+        for measure in (
+            responsiveness,
+            redrawing,
+            cost_of_the_screen,
+            prefill_while_typing,
+            speculation,
+        ):
+            if "".join(sys.argv[3:]) in measure.__name__:
+                measure()
+                sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
