@@ -129,6 +129,10 @@ def spread(times: list[float]) -> str:
     return f"median {median(times):.1f} ms, worst {max(times):.1f} ms"
 
 
+def ratio_spread(ratios: list[float]) -> str:
+    return f"{median(ratios):.3f}x, from {min(ratios):.2f} to {max(ratios):.2f}"
+
+
 def responsiveness() -> None:
     with screen("--no-save", "--prefill-ahead=off") as chat:
         before = chat.cpu_seconds()
@@ -157,9 +161,7 @@ def cost_of_the_screen() -> None:
             chat.settle()
             shown = chat.figure(r"([\d.]+) tok/s")
         ratios.append(shown / one_reply(PROSE, "--speculate=off")[0])
-    print(
-        f"Tokens/s on screen over one-shot: {median(ratios):.3f}, from {min(ratios):.2f} to {max(ratios):.2f}"
-    )
+    print(f"Tokens/s on screen over one-shot: {ratio_spread(ratios)}")
 
 
 def save_long_chat(count: int) -> None:
@@ -202,9 +204,7 @@ def prefill_while_typing() -> None:
             seconds[ahead].append(chat.figure(r"first token +([\d.]+) s"))
             tokens = number(r"prompt +([\d,]+)", chat.text())
     on, off = median(seconds["on"]), median(seconds["off"])
-    print(
-        f"First token of a {tokens:,.0f}-token prompt: {on:.3f} s ahead, {off:.3f} s not: {off / on:.0f}x"
-    )
+    print(f"First token after {tokens:.0f}: {on:.3f} s ahead, {off:.3f} s not: {off / on:.0f}x")
 
 
 def speculation() -> None:
@@ -214,9 +214,7 @@ def speculation() -> None:
         ]
         ratios = [on[0] / off[0] for on, off in pairs]
         same = "the same" if all(on[1] == off[1] for on, off in pairs) else "DIFFERENT"
-        print(
-            f"Speculation on {name}: {median(ratios):.2f}x, from {min(ratios):.2f} to {max(ratios):.2f}; {same} text"
-        )
+        print(f"Speculation on {name}: {ratio_spread(ratios)}; {same} text")
 
 
 def main() -> None:

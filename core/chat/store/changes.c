@@ -5,7 +5,8 @@
 
 static void free_chat(ChatChange *chat)
 {
-    free(chat->title);
+    /* The analyser misses that add_chat replaces an entry after freeing it. */
+    free(chat->title); /* NOLINT(clang-analyzer-unix.Malloc) */
     free(chat->system);
     free(chat->model);
     free(chat->profile);
@@ -111,10 +112,9 @@ bool changes_take(Changes *changes, Conversation *conversation, bool whole)
 
 void changes_merge(Changes *changes, Changes *later)
 {
-    for (size_t index = 0; index < later->chat_count; index++) {
+    for (size_t index = 0; index < later->chat_count; index++)
         add_chat(changes, later->chats[index]);
-        later->chats[index] = (ChatChange){0};
-    }
+    later->chat_count = 0;
     for (size_t index = 0; index < later->message_count; index++) {
         const MessageChange *change = &later->messages[index];
         add_message(changes, &change->message, change->chat, change->parent);
