@@ -107,7 +107,8 @@ class Bench:
 
     def print_row(self, row: Row) -> None:
         peers = self.peers
-        rates, peer_rates, shares, peak = [], [], [], 0
+        rates: list[float] = []
+        peer_rates, shares, peak = [], [], 0
         start = time.monotonic()
         while len(rates) < self.options.rounds:
             if rates and time.monotonic() - start > self.options.patience:

@@ -125,7 +125,7 @@ def main() -> int:
         weights = train(branches, *training)
         write_safetensors(output / f"{name}.safetensors", weights)
         graph = shutil.copy(f"models/graphs/{name}.yaml", output)
-        command = [tellm, "run", graph, str(output / "test.f32"), "--json"]
+        command = [tellm, "run", str(graph), str(output / "test.f32"), "--json"]
         command += ["--schedule", "parallel"] if len(branches) > 1 else []
         passed &= check(command, Pass(weights, branches, pixels).chances, labels)
     return 0 if passed else 1
