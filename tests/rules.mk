@@ -8,12 +8,14 @@ TELLM ?= $(abspath $(BUILD)/tellm)
 RUN_SUITE = TELLM=$(TELLM) $(BUILD)/tests/$(1) --jobs $(JOBS) --timeout 240 \
 	$(if $(FILTER),--filter '$(FILTER)')
 
-$(SUPPORT): $(call objects,$(wildcard tests/support/*.c))
+THREAD_SUPPORT = tests/support/thread_sanitizer.c
+$(SUPPORT): $(call objects,$(filter-out $(THREAD_SUPPORT),$(wildcard tests/support/*.c)))
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
 define suite_rules
-$(BUILD)/tests/$(1): $(call objects,$(call find,tests/$(1),*.c)) $(SUPPORT) $(ARCHIVE)
+$(BUILD)/tests/$(1): $(call objects,$(call find,tests/$(1),*.c) \
+		$(if $(filter thread,$(SANITIZE)),$(THREAD_SUPPORT))) $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $$(@D)
 	@echo "LINK $$@"
 	@$$(LINK) $$(filter %.o,$$^) $(SUPPORT) $(ARCHIVE) $$(LIBRARY_LINKS) $$(CRITERION_LINKS) -o $$@
@@ -34,7 +36,8 @@ test: all $(addprefix $(BUILD)/tests/,$(SUITES))
 # What has threads of its own, for SANITIZE=thread.
 .PHONY: test-threads
 test-threads: all $(addprefix $(BUILD)/tests/,unit ops screen)
-	@$(MAKE) --no-print-directory test-unit test-screen -j1
+	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-screen
 	@$(MAKE) --no-print-directory test-ops FILTER='pool/*'
 
 # Python tools live in a virtual environment under build/.

@@ -15,10 +15,32 @@ INLINE Ints partial_finish(Ints partial)
     return partial;
 }
 
-INLINE Ints8 bytes_dot(Bytes32 weights, Bytes32 activations)
+/* Indexes from 16 on pick from `second`. */
+INLINE Words words_pick(Words first, Words second, Words indexes)
 {
-    return (Ints8)_mm256_dpbusd_epi32(_mm256_setzero_si256(), (__m256i)weights,
-                                      (__m256i)activations);
+    return (Words)_mm512_permutex2var_epi32((__m512i)first, (__m512i)indexes, (__m512i)second);
+}
+
+/* To the left, by each count modulo 32. */
+INLINE Words words_rotate(Words words, Words counts)
+{
+    return (Words)_mm512_rolv_epi32((__m512i)words, (__m512i)counts);
+}
+
+INLINE Bytes32 bytes_join(const uint8_t *low, const uint8_t *high)
+{
+    return (Bytes32)_mm256_inserti128_si256(_mm256_castsi128_si256(LOAD(__m128i, low)),
+                                            LOAD(__m128i, high), 1);
+}
+
+INLINE Words words_join(Bytes32 low, Bytes32 high)
+{
+    return (Words)_mm512_inserti64x4(_mm512_castsi256_si512((__m256i)low), (__m256i)high, 1);
+}
+
+INLINE Floats floats_twice(const void *eight)
+{
+    return (Floats)_mm512_broadcast_f32x8(LOAD(__m256, eight));
 }
 
 INLINE Floats floats_from_f16(const void *halves)

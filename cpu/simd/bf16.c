@@ -22,7 +22,6 @@ static void fill_strip(const Product *product, int first_row, int start, int dep
             for (int row = 0; row < 8; row++) {
                 const uint8_t *from = product->weights + type_bytes(TYPE_BF16, start + index) +
                                       MIN(first_row + lane + row, product->rows - 1) * row_bytes;
-                prefetch(from, type_bytes(TYPE_BF16, CHUNK));
                 if (index + 16 <= depth)
                     vectors[row] = LOAD(Ints8, from);
                 else
@@ -59,21 +58,28 @@ INLINE void add_tile(int tokens, const Ints *strip, int pairs, const int32_t *in
 static void panel(const Product *product)
 {
     memset(product->sums, 0, (size_t)product->tokens * PANEL_ROWS * sizeof(float));
+    int rows_per_tile = (int)divide_up(TILE_ROWS, divide_up((size_t)product->tokens, 8));
     for (int start = 0; start < product->width; start += CHUNK) {
         const int32_t *input =
             (const int32_t *)(product->input + start / CHUNK * product->chunk_stride);
         int depth = MIN(CHUNK, product->width - start);
         int pairs = (depth + 1) / 2;
+        Upcoming next = upcoming_after(TYPE_BF16, product, type_bytes(TYPE_BF16, start));
         for (int row = 0; row < product->rows; row += TILE_ROWS) {
             fill_strip(product, row, start, depth);
-            float *sums = product->sums + row;
-            int token = 0;
-            for (; token + 8 <= product->tokens; token += 8)
-                add_tile(8, product->scratch, pairs, input + token * PAIRS,
-                         sums + token * PANEL_ROWS);
-            for (; token < product->tokens; token++)
-                add_tile(1, product->scratch, pairs, input + token * PAIRS,
-                         sums + token * PANEL_ROWS);
+            for (int token = 0, tokens = 0; token < product->tokens; token += tokens) {
+                int left = product->tokens - token;
+                const int32_t *pairs_of_tokens = input + token * PAIRS;
+                float *sums = product->sums + token * PANEL_ROWS + row;
+                tokens = left >= 8 ? 8 : left >= 4 ? 4 : 1;
+                upcoming_fetch(&next, rows_per_tile);
+                if (tokens == 8)
+                    add_tile(8, product->scratch, pairs, pairs_of_tokens, sums);
+                else if (tokens == 4)
+                    add_tile(4, product->scratch, pairs, pairs_of_tokens, sums);
+                else
+                    add_tile(1, product->scratch, pairs, pairs_of_tokens, sums);
+            }
         }
     }
 }

@@ -2,7 +2,10 @@
 #include "cpu/simd/vector.h"
 
 /* Twelve sums, two operands and a broadcast fill sixteen registers. */
-enum { MAX_TILE_HEIGHT = 6, DOT_TOKENS_AT_ONCE = 4, MAX_DOT_TOKENS = 12 };
+enum { MAX_TILE_HEIGHT = 6, DOT_TOKENS_AT_ONCE = LANES == 16 ? 4 : 3, MAX_DOT_TOKENS = 8 };
+
+/* A strip takes at most half of a 32 KiB L1 cache. */
+enum { STRIP_DEPTH = LANES == 16 ? CHUNK / 2 : CHUNK };
 
 _Static_assert(sizeof(float) * CHUNK * TILE_ROWS <= PRODUCT_SCRATCH_BYTES, "a strip must fit");
 
@@ -46,7 +49,7 @@ INLINE void multiply_tile(DataType type, int height, int vectors, const Multiply
     UNROLLED_TWICE
     for (size_t step = 0; step < (size_t)work->depth; step++) {
         if (type == TYPE_F16) {
-            prefetch_range(work->ahead, fetched, type_bytes(type, vectors * LANES));
+            prefetch_range(work->ahead, fetched, type_bytes(type, vectors * LANES), true);
             fetched += type_bytes(type, vectors * LANES);
         }
         EACH_SUM (row, vector)
@@ -116,16 +119,13 @@ static void widen_bytes(const int8_t *from, size_t stride, int depth, const uint
     }
 }
 
-/* Two rows by `height` tokens. `ahead` moves on by `pace` bytes for each vector of a row. */
+/* One row by `height` tokens. `ahead` moves on by `pace` bytes for each four vectors of the row. */
 INLINE void dot_tile(DataType type, int height, const Product *product, int row, int first_token,
                      size_t *ahead, size_t pace)
 {
-    const int vectors = 2;
-    size_t row_bytes = type_bytes(type, (size_t)product->width);
-    int rows[2] = {row, MIN(row + 1, product->rows - 1)};
-    const uint8_t *weights[2] = {product->weights + rows[0] * row_bytes,
-                                 product->weights + rows[1] * row_bytes};
-    Floats sums[DOT_TOKENS_AT_ONCE][2] = {{{0}}};
+    const int vectors = 4;
+    const uint8_t *weights = product->weights + row * type_bytes(type, (size_t)product->width);
+    Floats sums[DOT_TOKENS_AT_ONCE][4] = {{{0}}};
     size_t fetched = *ahead;
     for (int start = 0; start < product->width; start += CHUNK) {
         const float *input =
@@ -133,88 +133,127 @@ INLINE void dot_tile(DataType type, int height, const Product *product, int row,
             first_token * CHUNK;
         int end = MIN(start + CHUNK, product->width);
         int index = start;
-        for (; index + 2 * LANES <= end; index += 2 * LANES, input += 2 * LANES) {
-            prefetch_range(product->weights, fetched, type_bytes(type, 4 * LANES));
-            fetched += 2 * pace;
-            EACH_SUM (token, side)
-                sums[token][side] +=
-                    load_as(type, weights[side], index) * LOAD(Floats, input + token * CHUNK);
-            EACH_SUM (token, side)
-                sums[token][side] += load_as(type, weights[side], index + LANES) *
-                                     LOAD(Floats, input + token * CHUNK + LANES);
+        for (; index + 4 * LANES <= end; index += 4 * LANES, input += 4 * LANES) {
+            prefetch_range(product->weights, fetched, type_bytes(type, 4 * LANES), false);
+            fetched += pace;
+            EACH_SUM (token, part)
+                sums[token][part] += load_as(type, weights, index + part * LANES) *
+                                     LOAD(Floats, input + token * CHUNK + part * LANES);
         }
-        for (; index < end; index += LANES, input += LANES)
-            EACH_SUM (token, side)
-                sums[token][side] += load_within(type, weights[side], index, end) *
-                                     LOAD(Floats, input + token * CHUNK);
+        for (; index < end; index += LANES, input += LANES) {
+            Floats rest = load_within(type, weights, index, end);
+            UNROLLED
+            for (int token = 0; token < height; token++)
+                sums[token][0] += rest * LOAD(Floats, input + token * CHUNK);
+        }
     }
     *ahead = fetched;
-    EACH_SUM (token, side)
-        product->sums[(first_token + token) * PANEL_ROWS + rows[side]] =
-            floats_sum(sums[token][side]);
+    UNROLLED
+    for (int token = 0; token < height; token++)
+        product->sums[(first_token + token) * PANEL_ROWS + row] =
+            floats_sum((sums[token][0] + sums[token][1]) + (sums[token][2] + sums[token][3]));
 }
 
-/* Later passes find the two rows in the cache, so the prefetching is spread over all of them. */
+/* Later passes find the row in the cache, so the prefetching is spread over all of them. */
 INLINE void dot_rows(DataType type, const Product *product)
 {
     size_t row_bytes = type_bytes(type, (size_t)product->width);
-    size_t pace = type_bytes(type, 2 * LANES) / divide_up(product->tokens, DOT_TOKENS_AT_ONCE);
-    for (int row = 0; row < product->rows; row += 2) {
-        size_t ahead = (size_t)(row + 2) * row_bytes + PREFETCH_DISTANCE / 2;
+    size_t passes = divide_up(product->tokens, DOT_TOKENS_AT_ONCE);
+    for (int row = 0; row < product->rows; row++) {
+        size_t ahead = (row + (passes > 1)) * row_bytes + FLOATS_AHEAD;
         for (int token = 0; token < product->tokens; token += DOT_TOKENS_AT_ONCE) {
             UNROLLED
             for (int height = 1; height <= DOT_TOKENS_AT_ONCE; height++)
                 if (height == MIN(product->tokens - token, DOT_TOKENS_AT_ONCE))
-                    dot_tile(type, height, product, row, token, &ahead, pace);
+                    dot_tile(type, height, product, row, token, &ahead,
+                             type_bytes(type, 4 * LANES) / passes);
         }
     }
 }
 
-/* Turns one chunk of TILE_ROWS rows into a strip in which a lane is a row. */
+/* Eight words hold floats, or for BF16 pairs of weights. */
+INLINE int steps_in_words(DataType type)
+{
+    return type == TYPE_BF16 ? 16 : 8;
+}
+
+/* Eight words of a row. Past `depth` they are zeros. */
+INLINE Ints8 load_words(DataType type, const uint8_t *row, int index, int depth)
+{
+    const uint8_t *from = row + type_bytes(type, index);
+    Ints8 padded = {0};
+    if (index + steps_in_words(type) > depth)
+        from = memcpy(&padded, from, type_bytes(type, depth - index));
+    return type == TYPE_F16 ? (Ints8)eight_from_f16(LOAD(Shorts8, from)) : LOAD(Ints8, from);
+}
+
+/* Turns `depth` weights of TILE_ROWS rows into a strip in which a lane is a row. */
 INLINE void fill_strip(DataType type, const Product *product, int first_row, int start, int depth)
 {
+    const int steps = steps_in_words(type);
     size_t row_bytes = type_bytes(type, (size_t)product->width);
     for (int lane = 0; lane < TILE_ROWS; lane += 8) {
-        float widened[8][CHUNK];
-        for (int row = 0; row < 8; row++) {
-            const uint8_t *from = product->weights + type_bytes(type, (size_t)start) +
-                                  MIN(first_row + lane + row, product->rows - 1) * row_bytes;
-            for (int index = 0; index < (int)round_up((size_t)depth, 8); index += LANES)
-                STORE(Floats, widened[row] + index, load_within(type, from, index, depth));
-        }
-        for (int index = 0; index < depth; index += 8) {
-            Ints8 vectors[8];
+        const uint8_t *rows[8];
+        UNROLLED
+        for (int row = 0; row < 8; row++)
+            rows[row] = product->weights + type_bytes(type, (size_t)start) +
+                        MIN(first_row + lane + row, product->rows - 1) * row_bytes;
+        for (int index = 0; index < depth; index += steps) {
+            Ints8 words[8];
+            Ints8 turned[8];
             UNROLLED
             for (int row = 0; row < 8; row++)
-                vectors[row] = LOAD(Ints8, widened[row] + index);
-            store_transposed(vectors, (float *)product->scratch + index * TILE_ROWS + lane,
-                             TILE_ROWS);
+                words[row] = load_words(type, rows[row], index, depth);
+            store_transposed(words, turned, 8);
+            float *to = (float *)product->scratch + index * TILE_ROWS + lane;
+            UNROLLED
+            for (int step = 0; step < steps; step++) {
+                Words8 word = (Words8)turned[type == TYPE_BF16 ? step / 2 : step];
+                STORE(Words8, to + step * TILE_ROWS,
+                      type != TYPE_BF16 ? word
+                      : step % 2        ? word & 0xffff0000
+                                        : word << 16);
+            }
         }
+    }
+}
+
+/* Runs every token over the strip, and meanwhile prefetches `rows` rows. */
+static void sweep(Multiply work, int tokens, Upcoming *next, int rows)
+{
+    int rows_per_tile = (int)divide_up((size_t)rows, MAX(tokens / MAX_TILE_HEIGHT, 1));
+    for (; tokens > 0; tokens -= work.rows, rows -= rows_per_tile) {
+        upcoming_fetch(next, MIN(rows_per_tile, rows));
+        work.rows = tokens <= 8 ? tokens : MAX_TILE_HEIGHT;
+        multiply_f32(&work);
+        work.left += work.rows * work.left_stride;
+        work.output += work.rows * work.output_stride;
     }
 }
 
 INLINE void panel_rows(DataType type, const Product *product)
 {
-    size_t row_bytes = type_bytes(type, (size_t)product->width);
-    for (int start = 0; start < product->width; start += CHUNK) {
+    for (int chunk = 0; chunk < product->width; chunk += CHUNK) {
+        const float *input =
+            (const float *)(product->input + chunk / CHUNK * product->chunk_stride);
+        Upcoming next = upcoming_after(type, product, type_bytes(type, chunk));
         for (int row = 0; row < product->rows; row += TILE_ROWS) {
-            Multiply work = {
-                .left = (const float *)(product->input + start / CHUNK * product->chunk_stride),
-                .left_stride = CHUNK,
-                .rows = product->tokens,
-                .right = product->scratch,
-                .right_stride = TILE_ROWS,
-                .depth = MIN(CHUNK, product->width - start),
-                .columns = TILE_ROWS,
-                .output = product->sums + row,
-                .output_stride = PANEL_ROWS,
-                .accumulate = start > 0,
-            };
-            fill_strip(type, product, row, start, work.depth);
-            for (int next = row; next < row + TILE_ROWS; next++)
-                prefetch_range(product->weights, next * row_bytes + type_bytes(type, start + CHUNK),
-                               type_bytes(type, CHUNK));
-            multiply_f32(&work);
+            for (int start = chunk; start < MIN(chunk + CHUNK, product->width);
+                 start += STRIP_DEPTH) {
+                Multiply work = {
+                    .left = input + (start - chunk),
+                    .left_stride = CHUNK,
+                    .right = product->scratch,
+                    .right_stride = TILE_ROWS,
+                    .depth = MIN(STRIP_DEPTH, product->width - start),
+                    .columns = TILE_ROWS,
+                    .output = product->sums + row,
+                    .output_stride = PANEL_ROWS,
+                    .accumulate = start > 0,
+                };
+                fill_strip(type, product, row, start, work.depth);
+                sweep(work, product->tokens, &next, TILE_ROWS * STRIP_DEPTH / CHUNK);
+            }
         }
     }
 }

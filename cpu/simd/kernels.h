@@ -12,6 +12,7 @@ enum {
     PRODUCT_SCRATCH_BYTES = CHUNK * 32 * sizeof(float),
     /* Float rows that a kernel reads or writes in whole vectors are padded to this many. */
     ROW_PADDING = 32,
+    HALVES_OFFSET = 32, /* what INPUT_BYTES undoes; INPUT_TIGHT_BYTES undoes WIDE_OFFSET */
 };
 
 /* One chunk of a token's activations as bytes: eight blocks of 32, each of two halves. */
@@ -20,7 +21,7 @@ typedef struct {
     float scales[8];
     float sums[8]; /* of a block's quantised values */
     float half_sums[2][8];
-    int32_t starts[2][8]; /* what a half's integer sum starts from, to undo WIDE_OFFSET */
+    int32_t starts[2][8]; /* what a half's integer sum starts from, to undo the codes' offset */
 } QuantisedChunk;
 
 /* How a product wants its input. Whatever the form, it is laid out [chunk][token], and the last

@@ -16,6 +16,13 @@
 
 enum { LANE_BUDGET = 512, TIGHT_LANE_BUDGET = 248 };
 
+/* Where four codes lie in a QuantisedChunk: in order, or with sixteen lanes as dot_sixteen.h has
+ * the weights. */
+INLINE int code_offset(int block, int step)
+{
+    return 4 * (LANES == 16 ? step % 4 * 16 + step / 4 * 8 + block : 8 * block + step);
+}
+
 INLINE Floats8 magnitudes(Floats8 values)
 {
     return (Floats8)((Ints8)values & 0x7fffffff);
@@ -53,10 +60,11 @@ INLINE Floats8 block_range(const float *block, bool tight)
     return eight_max(range, eight_swap_neighbours(range));
 }
 
-INLINE int32_t start_value(int first_lane, int second_lane)
+INLINE int32_t start_value(int first_lane, int second_lane, bool tight)
 {
-    uint32_t first = (uint32_t)first_lane * -(uint32_t)WIDE_OFFSET;
-    uint32_t second = (uint32_t)second_lane * -(uint32_t)WIDE_OFFSET;
+    uint32_t offset = tight ? (int)WIDE_OFFSET : (int)HALVES_OFFSET;
+    uint32_t first = (uint32_t)first_lane * -offset;
+    uint32_t second = (uint32_t)second_lane * -offset;
     return (int32_t)(PARTIAL_IS_SHORT ? (first & 0xffff) | second << 16 : first + second);
 }
 
@@ -70,6 +78,7 @@ INLINE void quantise_chunk(const float *chunk, bool tight, QuantisedChunk *to)
     Floats8 inverses = 127 / eight_max(ranges, (Floats8){0} + 1e-30f);
     STORE(Floats8, to->scales, ranges / 127);
 
+    Ints8 blocks[8];
     for (int block = 0; block < 8; block++) {
         Floats8 rounded[4];
         Ints8 codes[4];
@@ -80,14 +89,23 @@ INLINE void quantise_chunk(const float *chunk, bool tight, QuantisedChunk *to)
             rounded[part] = shifted - rounder;
             codes[part] = ((Ints8)shifted & 0x7fffff) - 0x400000;
         }
-        STORE(Bytes32, to->codes + 32 * block, bytes_from_ints(codes));
+        blocks[block] = (Ints8)bytes_from_ints(codes);
         Floats8 lanes = lane_sums(rounded);
         Ints8 whole = __builtin_convertvector(lanes, Ints8);
         Floats8 halves = (lanes + eight_swap_pairs(lanes)) * to->scales[block];
         to->half_sums[0][block] = halves[0];
         to->half_sums[1][block] = halves[4];
         to->sums[block] = halves[0] + halves[4];
-        to->starts[0][block] = start_value(whole[0], whole[2]);
-        to->starts[1][block] = start_value(whole[4], whole[6]);
+        to->starts[0][block] = start_value(whole[0], whole[2], tight);
+        to->starts[1][block] = start_value(whole[4], whole[6], tight);
+    }
+    if (LANES == 16) {
+        Ints8 steps[8];
+        store_transposed(blocks, steps, 8);
+        UNROLLED
+        for (int step = 0; step < 8; step++)
+            STORE(Ints8, to->codes + code_offset(0, step), steps[step]);
+    } else {
+        memcpy(to->codes, blocks, sizeof blocks);
     }
 }

@@ -1,6 +1,11 @@
 /* Products of quantised weights with activations as bytes. */
 #include "cpu/simd/quantise.h"
-#include "cpu/simd/unpack.h"
+
+#if SIMD_LANES == 16
+#include "cpu/simd/dot_sixteen.h"
+#else
+#include "cpu/simd/dot_eight.h"
+#endif
 
 enum { MAX_DOT_TOKENS = 8, MAX_CHUNK_BYTES = 8 * 34 };
 
@@ -15,50 +20,6 @@ INLINE const uint8_t *whole_chunk(DataType type, const uint8_t *from, const uint
     return memcpy(padded, from, (size_t)(end - from));
 }
 
-/* Partial sums of four blocks: those of their first halves, then those of their second. */
-INLINE Ints8 dot_four_blocks(const Bytes32 codes[4], const int8_t *input)
-{
-    Ints8 pairs[2];
-    UNROLLED
-    for (int pair = 0; pair < 2; pair++) {
-        Ints8 even = bytes_dot(codes[2 * pair], LOAD(Bytes32, input + 64 * pair));
-        Ints8 odd = bytes_dot(codes[2 * pair + 1], LOAD(Bytes32, input + 64 * pair + 32));
-        pairs[pair] = eight_partial_add(SHUFFLE8(even, odd, 0, 8, 1, 9, 4, 12, 5, 13),
-                                        SHUFFLE8(even, odd, 2, 10, 3, 11, 6, 14, 7, 15));
-    }
-    return eight_partial_add(SHUFFLE8(pairs[0], pairs[1], 0, 1, 8, 9, 4, 5, 12, 13),
-                             SHUFFLE8(pairs[0], pairs[1], 2, 3, 10, 11, 6, 7, 14, 15));
-}
-
-/* Adds one chunk's products to `sums`, a block in each element. The sums are gathered as whole
- * numbers, so that all eight blocks are scaled at once. */
-INLINE Floats8 dot_chunk(Shape shape, const Unpacked *weights, const QuantisedChunk *input,
-                         Floats8 sums)
-{
-    Ints8 low = dot_four_blocks(weights->codes, input->codes);
-    Ints8 high = dot_four_blocks(weights->codes + 4, input->codes + 128);
-    Ints8 halves[2] = {SHUFFLE8(low, high, 0, 1, 2, 3, 8, 9, 10, 11),
-                       SHUFFLE8(low, high, 4, 5, 6, 7, 12, 13, 14, 15)};
-    Floats8 scales = LOAD(Floats8, input->scales);
-    if (shape == SHAPE_NARROW) {
-        Ints8 whole = eight_partial_finish(eight_partial_add(halves[0], halves[1]));
-        sums -= weights->minimums[0] * LOAD(Floats8, input->sums);
-        return sums + __builtin_convertvector(whole, Floats8) * (weights->scales[0] * scales);
-    }
-    if (shape == SHAPE_WIDE) {
-        Ints8 whole =
-            eight_partial_finish(eight_partial_add(halves[0], LOAD(Ints8, input->starts[0]))) +
-            eight_partial_finish(eight_partial_add(halves[1], LOAD(Ints8, input->starts[1])));
-        return sums + __builtin_convertvector(whole, Floats8) * (weights->scales[0] * scales);
-    }
-    Floats8 scaled =
-        __builtin_convertvector(eight_partial_finish(halves[0]), Floats8) * weights->scales[0] +
-        __builtin_convertvector(eight_partial_finish(halves[1]), Floats8) * weights->scales[1];
-    sums -= weights->minimums[0] * LOAD(Floats8, input->half_sums[0]);
-    sums -= weights->minimums[1] * LOAD(Floats8, input->half_sums[1]);
-    return sums + scaled * scales;
-}
-
 INLINE void dot_rows(DataType type, const Product *product, int tokens)
 {
     size_t row_bytes = type_bytes(type, (size_t)product->width);
@@ -67,21 +28,21 @@ INLINE void dot_rows(DataType type, const Product *product, int tokens)
     for (int row = 0; row < product->rows; row++) {
         const uint8_t *from = product->weights + row * row_bytes;
         const uint8_t *input = product->input;
-        Floats8 sums[MAX_DOT_TOKENS];
+        DotSums sums[MAX_DOT_TOKENS];
         UNROLLED
         for (int token = 0; token < MAX_DOT_TOKENS; token++)
-            sums[token] = (Floats8){0};
+            sums[token] = (DotSums){0};
         for (size_t offset = 0; offset < row_bytes; offset += type_bytes(type, CHUNK)) {
-            Unpacked weights;
-            prefetch_range(from + offset, PREFETCH_DISTANCE, type_bytes(type, CHUNK));
-            unpack(type, whole_chunk(type, from + offset, end, padded), &weights);
+            DotWeights weights;
+            prefetch_range(from + offset, QUANTISED_AHEAD, type_bytes(type, CHUNK), true);
+            dot_unpack(type, whole_chunk(type, from + offset, end, padded), &weights);
             for (int token = 0; token < tokens; token++)
                 sums[token] = dot_chunk(shape_of(type), &weights,
                                         (const QuantisedChunk *)input + token, sums[token]);
             input += product->chunk_stride;
         }
         for (int token = 0; token < tokens; token++)
-            product->sums[token * PANEL_ROWS + row] = eight_sum(sums[token]);
+            product->sums[token * PANEL_ROWS + row] = dot_total(sums[token]);
     }
 }
 
@@ -108,9 +69,9 @@ static void fill_tile(Shape shape, const Unpacked rows[8], int blocks, Tile *til
 {
     for (int block = 0; block < blocks; block++)
         turn(&rows->codes[block], tile->codes[block], lane);
-    for (int half = 0; half < (shape == SHAPE_SPLIT ? 2 : 1); half++) {
+    for (int half = 0; half <= has_half_scales(shape); half++) {
         turn(&rows->scales[half], tile->scales[half], lane);
-        if (shape != SHAPE_WIDE)
+        if (has_minimums(shape))
             turn(&rows->minimums[half], tile->minimums[half], lane);
     }
 }
@@ -128,7 +89,7 @@ INLINE void add_half(Ints partial[][2], int tokens, const Tile *tile, const Quan
     UNROLLED
     for (int step = 4 * half; step < 4 * half + 4; step++) {
         EACH_SUM (token, side) {
-            Ints four = (Ints){0} + LOAD(int32_t, input[token].codes + 32 * block + 4 * step);
+            Ints four = (Ints){0} + LOAD(int32_t, input[token].codes + code_offset(block, step));
             partial[token][side] =
                 partial_dot(partial[token][side], tile->codes[block][step][side], four);
         }
@@ -141,18 +102,18 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
 {
     Ints partial[TILE_TOKENS][2];
     Ints held[TILE_TOKENS][2];
-    const bool restarts = shape == SHAPE_SPLIT || (shape == SHAPE_WIDE && PARTIAL_IS_SHORT);
+    const bool restarts = has_half_scales(shape) || (shape == SHAPE_WIDE && PARTIAL_IS_SHORT);
     EACH_SUM (token, side) {
         const int32_t(*starts)[8] = input[token].starts;
         int32_t start = restarts ? starts[0][block] : starts[0][block] + starts[1][block];
-        partial[token][side] = (Ints){0} + (shape == SHAPE_WIDE ? start : 0);
+        partial[token][side] = (Ints){0} + (has_minimums(shape) ? 0 : start);
     }
     add_half(partial, tokens, tile, input, block, 0);
     EACH_SUM (token, side) {
         held[token][side] = restarts ? partial_finish(partial[token][side]) : (Ints){0};
         if (restarts)
             partial[token][side] =
-                (Ints){0} + (shape == SHAPE_WIDE ? input[token].starts[1][block] : 0);
+                (Ints){0} + (has_minimums(shape) ? 0 : input[token].starts[1][block]);
     }
     add_half(partial, tokens, tile, input, block, 1);
 
@@ -160,12 +121,13 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
         Ints last = partial_finish(partial[token][side]);
         Floats total = totals[token][side];
         Floats scaled;
-        if (shape == SHAPE_SPLIT) {
+        if (has_half_scales(shape)) {
             scaled =
                 __builtin_convertvector(held[token][side], Floats) * tile->scales[0][block][side];
             scaled += __builtin_convertvector(last, Floats) * tile->scales[1][block][side];
-            total -= tile->minimums[0][block][side] * input[token].half_sums[0][block];
-            total -= tile->minimums[1][block][side] * input[token].half_sums[1][block];
+            UNROLLED
+            for (int half = 0; shape == SHAPE_SPLIT && half < 2; half++)
+                total -= tile->minimums[half][block][side] * input[token].half_sums[half][block];
         } else {
             last += held[token][side];
             scaled = __builtin_convertvector(last, Floats) * tile->scales[0][block][side];
@@ -188,14 +150,6 @@ INLINE void add_tile(Shape shape, int tokens, const Tile *tile, int blocks,
         STORE(Floats, sums + token * PANEL_ROWS + side * LANES, totals[token][side]);
 }
 
-/* The rows of the next chunk, which are prefetched a few at a time during a sweep. */
-typedef struct {
-    const uint8_t *weights;
-    size_t offset;
-    size_t row_bytes;
-    size_t chunk_bytes;
-} Upcoming;
-
 /* Runs every token over one chunk of a panel. */
 INLINE void sweep(Shape shape, const Product *product, const QuantisedChunk *input, int blocks,
                   Upcoming next)
@@ -203,15 +157,11 @@ INLINE void sweep(Shape shape, const Product *product, const QuantisedChunk *inp
     const Tile *tiles = product->scratch;
     int tile_count = (int)divide_up((size_t)product->rows, TILE_ROWS);
     int rows_per_tile = (int)divide_up(TILE_ROWS, divide_up((size_t)product->tokens, TILE_TOKENS));
-    int rows_left = product->rows;
     for (int token = 0; token < product->tokens;) {
         int left = product->tokens - token;
         int tokens = left >= TILE_TOKENS ? TILE_TOKENS : MIN(left, 2);
         for (int tile = 0; tile < tile_count; tile++) {
-            for (int row = 0; row < rows_per_tile && rows_left > 0; row++, rows_left--) {
-                prefetch_range(next.weights, next.offset, next.chunk_bytes + 63);
-                next.offset += next.row_bytes;
-            }
+            upcoming_fetch(&next, rows_per_tile);
             float *sums = product->sums + token * PANEL_ROWS + tile * TILE_ROWS;
             if (tokens == TILE_TOKENS)
                 add_tile(shape, TILE_TOKENS, tiles + tile, blocks, input + token, sums);
@@ -231,6 +181,8 @@ static void sweep_shape(Shape shape, const Product *product, const QuantisedChun
         sweep(SHAPE_NARROW, product, input, blocks, next);
     else if (shape == SHAPE_SPLIT)
         sweep(SHAPE_SPLIT, product, input, blocks, next);
+    else if (shape == SHAPE_HALVES)
+        sweep(SHAPE_HALVES, product, input, blocks, next);
     else
         sweep(SHAPE_WIDE, product, input, blocks, next);
 }
@@ -255,11 +207,8 @@ INLINE void panel_rows(DataType type, const Product *product)
             fill_tile(shape_of(type), rows, blocks, (Tile *)product->scratch + first / TILE_ROWS,
                       first % TILE_ROWS);
         }
-        /* After the last chunk, a thread most likely goes on to the next rows. */
-        bool last = offset + chunk_bytes >= row_bytes;
-        Upcoming next = {product->weights, last ? product->rows * row_bytes : offset + chunk_bytes,
-                         row_bytes, chunk_bytes};
-        sweep_shape(shape_of(type), product, (const QuantisedChunk *)input, blocks, next);
+        sweep_shape(shape_of(type), product, (const QuantisedChunk *)input, blocks,
+                    upcoming_after(type, product, offset));
         input += product->chunk_stride;
     }
 }

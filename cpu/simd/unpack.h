@@ -7,11 +7,12 @@
 typedef enum {
     SHAPE_NARROW, /* codes below 32; a scale and a minimum for each 32 */
     SHAPE_SPLIT,  /* codes below 64; a scale and a minimum for each 16 */
+    SHAPE_HALVES, /* six signed bits plus HALVES_OFFSET; a scale for each 16 */
     SHAPE_WIDE    /* signed bytes plus WIDE_OFFSET; a scale for each 32 */
 } Shape;
 
 /* One chunk of a row: weight = scale * code - minimum. Element n of a scale or a minimum is for
- * block n; SHAPE_SPLIT has a second vector for the blocks' second halves. */
+ * block n; the shapes that go by 16 have a second vector for the blocks' second halves. */
 typedef struct {
     Bytes32 codes[8];
     Floats8 scales[2];
@@ -24,7 +25,20 @@ INLINE Shape shape_of(DataType type)
 {
     if (IS_WIDE(type))
         return SHAPE_WIDE;
-    return type == TYPE_Q6_K || type == TYPE_Q3_K || type == TYPE_Q2_K ? SHAPE_SPLIT : SHAPE_NARROW;
+    if (type == TYPE_Q6_K || type == TYPE_Q3_K)
+        return SHAPE_HALVES;
+    return type == TYPE_Q2_K ? SHAPE_SPLIT : SHAPE_NARROW;
+}
+
+INLINE bool has_half_scales(Shape shape)
+{
+    return shape == SHAPE_SPLIT || shape == SHAPE_HALVES;
+}
+
+/* Otherwise an offset is undone by the value that an integer sum starts from, which is free. */
+INLINE bool has_minimums(Shape shape)
+{
+    return shape == SHAPE_NARROW || shape == SHAPE_SPLIT;
 }
 
 /* `count` bits of each of 32 bytes, moved from bit `from` to bit `to`. */
@@ -100,10 +114,13 @@ INLINE void unpack_small_blocks(DataType type, const uint8_t *from, Unpacked *to
 }
 
 /* Eight six-bit numbers: four whole in `low`, whose top bits complete four nibbles of `high`. */
-INLINE Floats8 six_bit_numbers(uint32_t low, uint32_t high)
+INLINE Floats8 six_bit_numbers(uint32_t low, uint32_t high, uint32_t shift)
 {
-    uint64_t upper = (high & 0x0f0f0f0f) | (low >> 2 & 0x30303030);
-    return eight_from_bytes((low & 0x3f3f3f3f) | upper << 32);
+    Words8 from_low = ((Words8){0} + low) >> (Words8){0, 8, 16, 24, 2, 10, 18, 26};
+    Words8 from_high = ((Words8){0} + high) >> ((Words8){0, 0, 0, 0, 0, 8, 16, 24} + shift);
+    Words8 numbers = (from_low & (Words8){63, 63, 63, 63, 48, 48, 48, 48}) |
+                     (from_high & (Words8){0, 0, 0, 0, 15, 15, 15, 15});
+    return __builtin_convertvector((Ints8)numbers, Floats8);
 }
 
 INLINE void unpack_q4_k_q5_k(DataType type, const uint8_t *from, Unpacked *to)
@@ -116,8 +133,8 @@ INLINE void unpack_q4_k_q5_k(DataType type, const uint8_t *from, Unpacked *to)
             to->codes[block] |= move_bits(from + 16, block, 1, 4);
     }
     uint32_t high = LOAD(uint32_t, from + 12);
-    to->scales[0] = repeat_f16(from) * six_bit_numbers(LOAD(uint32_t, from + 4), high);
-    to->minimums[0] = repeat_f16(from + 2) * six_bit_numbers(LOAD(uint32_t, from + 8), high >> 4);
+    to->scales[0] = repeat_f16(from) * six_bit_numbers(LOAD(uint32_t, from + 4), high, 0);
+    to->minimums[0] = repeat_f16(from + 2) * six_bit_numbers(LOAD(uint32_t, from + 8), high, 4);
 }
 
 /* Of sixteen bytes, two for each block: `count` bits from `shift` of the byte for one half. */
@@ -138,7 +155,6 @@ INLINE void unpack_q6_k(const uint8_t *from, Unpacked *to)
     for (int half = 0; half < 2; half++) {
         Floats8 scales = half_fields(LOAD(Shorts8, from + 192) ^ 0x8080, half, 0, 8) - 128;
         to->scales[half] = repeat_f16(from + 208) * scales;
-        to->minimums[half] = to->scales[half] * 32;
     }
 }
 
@@ -146,7 +162,8 @@ INLINE void unpack_q3_k(const uint8_t *from, Unpacked *to)
 {
     UNROLLED
     for (int block = 0; block < 8; block++)
-        to->codes[block] = two_bits(from + 32, block, 0) | move_bits(from, block, 1, 2);
+        to->codes[block] = (two_bits(from + 32, block, 0) | move_bits(from, block, 1, 2)) +
+                           (uint8_t)(HALVES_OFFSET - 4);
     uint64_t VECTOR(16) scales = {0};
     UNROLLED
     for (int part = 0; part < 2; part++) {
@@ -157,7 +174,6 @@ INLINE void unpack_q3_k(const uint8_t *from, Unpacked *to)
     UNROLLED
     for (int half = 0; half < 2; half++) {
         to->scales[half] = repeat_f16(from + 108) * (half_fields((Shorts8)scales, half, 0, 6) - 32);
-        to->minimums[half] = to->scales[half] * 4;
     }
 }
 

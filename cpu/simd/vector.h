@@ -37,6 +37,7 @@ typedef uint32_t Words VECTOR(4 * LANES);
 typedef uint8_t Bytes32 VECTOR(32);
 typedef uint16_t Shorts16 VECTOR(32);
 typedef int32_t Ints8 VECTOR(32);
+typedef uint32_t Words8 VECTOR(32);
 typedef float Floats8 VECTOR(32);
 typedef uint16_t Shorts8 VECTOR(16);
 
@@ -59,21 +60,6 @@ INLINE Floats floats_of(float value)
 }
 
 #include SIMD_HEADER
-
-/* On the partial sums that bytes_dot gives. */
-INLINE Ints8 eight_partial_add(Ints8 left, Ints8 right)
-{
-    return PARTIAL_IS_SHORT ? (Ints8)((Shorts16)left + (Shorts16)right) : left + right;
-}
-
-INLINE Ints8 eight_partial_finish(Ints8 partial)
-{
-#if SIMD_LANES == 8
-    return partial_finish(partial);
-#else
-    return partial;
-#endif
-}
 
 INLINE Floats8 eight_swap_neighbours(Floats8 values)
 {
@@ -132,18 +118,47 @@ INLINE void store_transposed(const Ints8 rows[8], void *to, size_t stride)
     }
 }
 
-/* Prefetching runs past the end of a tensor, which is harmless but no pointer arithmetic. */
-INLINE void prefetch(const void *base, size_t offset)
-{
-    __builtin_prefetch((const void *)((uintptr_t)base + offset)); /* NOLINT(*-no-int-to-ptr) */
-}
-
-INLINE void prefetch_range(const void *base, size_t offset, size_t bytes)
+/* Into the L1 cache, or only as far as L2. It may run past the end of a tensor, which is harmless
+ * but no pointer arithmetic. */
+INLINE void prefetch_range(const void *base, size_t offset, size_t bytes, bool to_l1)
 {
     UNROLLED
-    for (size_t line = 0; line < bytes; line += 64)
-        prefetch(base, offset + line);
+    for (size_t line = 0; line < bytes; line += 64) {
+        const void *address =
+            (const void *)((uintptr_t)base + offset + line); /* NOLINT(*-no-int-to-ptr) */
+        if (to_l1)
+            __builtin_prefetch(address, 0, 3);
+        else
+            __builtin_prefetch(address, 0, 2);
+    }
 }
 
-/* How far ahead of a stream of weights to prefetch, in bytes. */
-enum { PREFETCH_DISTANCE = 2048 };
+/* How far ahead of a stream of weights to prefetch, in bytes. Float kernels do so little with each
+ * line that a prefetch into L1 is overtaken, so theirs goes much further, into L2. */
+enum { QUANTISED_AHEAD = 2048, FLOATS_AHEAD = 8192 };
+
+/* A panel's next chunk, which is prefetched a few rows at a time while this one is swept. */
+typedef struct {
+    const uint8_t *weights;
+    size_t offset;
+    size_t row_bytes;
+    size_t chunk_bytes;
+    int rows;
+} Upcoming;
+
+/* `offset` is this chunk's, in a row. After the last, a thread most likely takes the next rows. */
+INLINE Upcoming upcoming_after(DataType type, const Product *product, size_t offset)
+{
+    size_t row_bytes = type_bytes(type, (size_t)product->width);
+    size_t next = offset + type_bytes(type, CHUNK);
+    return (Upcoming){product->weights, next < row_bytes ? next : product->rows * row_bytes,
+                      row_bytes, type_bytes(type, CHUNK), product->rows};
+}
+
+INLINE void upcoming_fetch(Upcoming *next, int rows)
+{
+    for (; rows > 0 && next->rows > 0; rows--, next->rows--) {
+        prefetch_range(next->weights, next->offset, next->chunk_bytes + 63, false);
+        next->offset += next->row_bytes;
+    }
+}

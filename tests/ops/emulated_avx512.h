@@ -46,8 +46,19 @@ static __attribute__((noinline, unused)) float two_products(const uint16_t *left
 /* NOLINTBEGIN(bugprone-reserved-identifier): these are the intrinsics' own names. */
 #undef _mm512_cvtps_ph
 #define _mm512_dpbusd_epi32(sums, left, right) DOT_BYTES(__m512i, sums, left, right)
-#undef _mm256_dpbusd_epi32
-#define _mm256_dpbusd_epi32(sums, left, right) DOT_BYTES(__m256i, sums, left, right)
+#define _mm512_permutex2var_epi32(first, indexes, second)                                          \
+    EMULATE(__m512i, int32_t, (n[i] & 16 ? s : f)[n[i] & 15], AS_ARRAY(f, int32_t, first);         \
+            AS_ARRAY(n, int32_t, indexes); AS_ARRAY(s, int32_t, second))
+#define _mm512_rolv_epi32(words, counts)                                                           \
+    EMULATE(__m512i, uint32_t, w[i] << (c[i] & 31) | w[i] >> (-c[i] & 31),                         \
+            AS_ARRAY(w, uint32_t, words);                                                          \
+            AS_ARRAY(c, uint32_t, counts))
+#define _mm512_castsi256_si512(low) (low)
+#undef _mm512_inserti64x4
+#define _mm512_inserti64x4(low, high, one)                                                         \
+    EMULATE(__m512i, int64_t, (i < 4 ? l : h)[i % 4], AS_ARRAY(l, int64_t, low);                   \
+            AS_ARRAY(h, int64_t, high))
+#define _mm512_broadcast_f32x8(eight) EMULATE(__m512, float, v[i % 8], AS_ARRAY(v, float, eight))
 #define _mm512_dpbf16_ps(sums, left, right)                                                        \
     EMULATE(__m512, float, s[i] + two_products(l + 2 * i, r + 2 * i), AS_ARRAY(s, float, sums);    \
             AS_ARRAY(l, uint16_t, left); AS_ARRAY(r, uint16_t, right))
