@@ -155,10 +155,12 @@ INLINE Upcoming upcoming_after(DataType type, const Product *product, size_t off
                       row_bytes, type_bytes(type, CHUNK), product->rows};
 }
 
+/* A burst into L1 would stall the sweep. Lines brought only to L2 do not outlast a long one. */
 INLINE void upcoming_fetch(Upcoming *next, int rows)
 {
+    bool is_burst = rows > 2;
     for (; rows > 0 && next->rows > 0; rows--, next->rows--) {
-        prefetch_range(next->weights, next->offset, next->chunk_bytes + 63, false);
+        prefetch_range(next->weights, next->offset, next->chunk_bytes + 63, !is_burst);
         next->offset += next->row_bytes;
     }
 }
