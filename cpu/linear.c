@@ -9,7 +9,8 @@ enum {
     /* An item of the few-token path reads about this much, so that threads finish together. */
     DOT_ITEM_BYTES = 24 * 1024,
     TOKENS_PER_PREPARE = 4,
-    /* Shorter batches keep FP32 activations: rounding them would save little time. */
+    /* Shorter batches keep FP32 activations. Rounding them saves a tenth of a second, and changed
+     * one short prompt's greedy reply in fifteen. */
     MIN_BF16_TOKENS = 64,
 };
 

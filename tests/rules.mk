@@ -62,8 +62,10 @@ format:
 	@clang-format -i $(FORMATTED)
 
 # `make tidy/core/base/error.c` checks one file. Clang's own warnings count as errors here.
+# The analyser's own budget of paths for each function would take most of CI's time.
+ANALYSER_BUDGET = -Xclang -analyzer-config -Xclang max-nodes=25000
 $(TIDY_GOALS): tidy/%:
-	@report=$$(clang-tidy --quiet $* -- $(SOURCE_FLAGS) -Werror $(TIDY_FLAGS) 2>&1) || \
+	@report=$$(clang-tidy --quiet $* -- $(SOURCE_FLAGS) -Werror $(TIDY_FLAGS) $(ANALYSER_BUDGET) 2>&1) || \
 		{ echo "$$report"; exit 1; }
 
 lint-python: $(PYTHON_HOME)/ready
