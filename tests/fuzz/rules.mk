@@ -13,7 +13,7 @@
 # to build/fuzz/NAME as an argument to run it again.
 
 SECONDS ?= 60
-FUZZ_ROUND_SECONDS ?= 5
+FUZZ_ROUND_RUNS ?= 5000
 FUZZ_CC ?= clang
 FUZZ = build/fuzz
 FUZZ_TARGETS = $(basename $(notdir $(wildcard tests/fuzz/*.c)))
@@ -30,7 +30,7 @@ define fuzz_run
 @for seed in $(wildcard tests/fuzz/seeds/$(1)/* $(call fuzz_line,$(1),Seeds)); do \
 	cp $$seed $(FUZZ)/seeds/$(1)/$$(echo $$seed | tr / -); done
 @FUZZ_SEEDS=$(FUZZ)/seeds/$(1) $(FUZZ)/$(1) $(3) -timeout=25 -artifact_prefix=$(FUZZ)/$(1)- \
-	$(2) $(FUZZ)/seeds/$(1) >$(FUZZ)/$(1).log 2>&1 || { tail -n 80 $(FUZZ)/$(1).log; exit 1; }
+	$(2) $(FUZZ)/seeds/$(1) >$(FUZZ)/$(1).log 2>&1 || { grep -v " cov: " $(FUZZ)/$(1).log | tail -n 80; exit 1; }
 @echo "fuzz $(1): $$(grep '^Done' $(FUZZ)/$(1).log)"
 endef
 
@@ -58,7 +58,7 @@ fuzz-$(1): $(FUZZ)/$(1)
 
 fuzz-round-$(1): $(FUZZ)/$(1)
 	@rm -rf $(FUZZ)/round/$(1)
-	$$(call fuzz_run,$(1),$(FUZZ)/round/$(1),-seed=1 -max_total_time=$$(FUZZ_ROUND_SECONDS))
+	$$(call fuzz_run,$(1),$(FUZZ)/round/$(1),-seed=1 -runs=$$(FUZZ_ROUND_RUNS))
 endef
 $(foreach target,$(FUZZ_TARGETS),$(eval $(call fuzz_rules,$(target))))
 

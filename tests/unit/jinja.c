@@ -96,3 +96,14 @@ Test(jinja, runaway_templates_meet_a_limit)
         buffer_free(&source);
     }
 }
+
+Test(jinja, a_long_string_is_no_number)
+{
+    json_t *context = json_object();
+    Rendered rendered = {0};
+    Error error;
+    cr_assert(render("{{ ('x' * 500) | int(7) }}", context, NULL, &rendered, &error));
+    cr_assert_str_eq(rendered.text.data, "7");
+    rendered_free(&rendered);
+    json_decref(context);
+}

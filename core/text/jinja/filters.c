@@ -83,7 +83,7 @@ static Datum to_number(const Call *call)
         char *end = NULL;
         snprintf(digits, sizeof digits, "%.*s", TEXT_SHOWN(text));
         real = strtod(digits, &end);
-        real = text.length && end == digits + text.length ? real : NAN;
+        real = text.length && (size_t)(end - digits) == text.length ? real : NAN;
     }
     if (isnan(real) || (whole && fabs(real) >= 0x1p63))
         return call_optional(call, 0, "default", whole ? datum_integer(0) : datum_real(0));
