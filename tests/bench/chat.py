@@ -31,7 +31,7 @@ TASKS = {
     "editing": f"```c\n{CODE}```\nRewrite this code with `nearest` renamed to `best`.",
     "free prose": PROSE,
 }
-DRAFT = (ROOT / "man/tellm.1").read_text()[:2700]
+DRAFT = (ROOT / "man/tellm.1").read_text()[:3100]
 
 
 class Screen:
