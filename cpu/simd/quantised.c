@@ -125,9 +125,10 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
             scaled =
                 __builtin_convertvector(held[token][side], Floats) * tile->scales[0][block][side];
             scaled += __builtin_convertvector(last, Floats) * tile->scales[1][block][side];
-            UNROLLED
-            for (int half = 0; shape == SHAPE_SPLIT && half < 2; half++)
-                total -= tile->minimums[half][block][side] * input[token].half_sums[half][block];
+            if (shape == SHAPE_SPLIT) {
+                total -= tile->minimums[0][block][side] * input[token].half_sums[0][block];
+                total -= tile->minimums[1][block][side] * input[token].half_sums[1][block];
+            }
         } else {
             last += held[token][side];
             scaled = __builtin_convertvector(last, Floats) * tile->scales[0][block][side];

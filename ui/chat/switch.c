@@ -45,8 +45,6 @@ static void end_load(Chat *chat, const Event *event)
         if (chat->model.remote)
             chat_note(chat, STYLE_WARNING, "each message now sends the whole chat to %s",
                       chat->model.device + strlen("remote "));
-        else if (*chat->model.device_note)
-            chat_note(chat, STYLE_FAINT, "%s", chat->model.device_note);
     } else {
         settings_free(&chat->load.settings);
         bool failed = event->kind == EVENT_ERROR;
@@ -70,6 +68,9 @@ void switch_take_event(Chat *chat, const Event *event)
     } else if (event->kind == EVENT_NOTICE) {
         chat_note(chat, STYLE_WARNING, "%s", event->text);
     } else if (event->kind == EVENT_MODEL) {
+        const char *reason = event->model->device_note;
+        if (*reason && strcmp(reason, chat->model.device_note) != 0)
+            chat_note(chat, STYLE_FAINT, "%s", reason);
         chat->model = *event->model;
         chat->has_model = true;
     } else if (event->kind == EVENT_DONE || event->kind == EVENT_ERROR) {

@@ -4,8 +4,9 @@
 #include "core/base/clock.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { SHORTEST_NAME = 12, PROGRESS_CELLS = 16 };
+enum { SHORTEST_NAME = 12, BRIEF_HEADER_WIDTH = 60, PROGRESS_CELLS = 16 };
 
 /* Speculation is shown once it gains more than noise. */
 static const double notable_gain = 1.05;
@@ -18,21 +19,28 @@ static void add_fact(Line *line, Style style, const char *text)
     line_add(line, style, text);
 }
 
-void bars_header(const Chat *chat, Line *line, int width)
+/* A brief one leaves out what /info has and matters least. */
+static Line header_facts(const Chat *chat, bool brief)
 {
     const ModelFacts *model = &chat->model;
     Line facts = {0};
-    if (chat->has_model && *model->quantisation)
+    if (*model->quantisation && !strcasestr(model->name, model->quantisation))
         line_format(&facts, STYLE_PLAIN, " %s", model->quantisation);
-    if (chat->has_model && model->remote) {
-        add_fact(&facts, STYLE_WARNING | STYLE_BOLD, model->device);
-        line_add(&facts, STYLE_WARNING, ": text leaves this machine");
+    if (model->remote) {
+        add_fact(&facts, STYLE_WARNING | STYLE_BOLD, "text leaves this machine");
+        add_fact(&facts, STYLE_WARNING, model->device);
     }
-    add_fact(&facts, STYLE_PLAIN, chat->has_model ? model->chat_format : "");
-    add_fact(&facts, STYLE_PLAIN, chat->profile->name);
-    add_fact(&facts, STYLE_PLAIN, chat->has_model && !model->remote ? model->device : "");
+    add_fact(&facts, STYLE_PLAIN, brief ? "" : model->chat_format);
+    add_fact(&facts, STYLE_PLAIN, brief ? "" : chat->profile->name);
+    add_fact(&facts, STYLE_PLAIN, model->remote ? "" : model->device);
     add_fact(&facts, STYLE_FAINT, chat->invocation->options->no_save ? "not saved" : "");
+    return facts;
+}
 
+void bars_header(const Chat *chat, Line *line, int width)
+{
+    const ModelFacts *model = &chat->model;
+    Line facts = header_facts(chat, width < BRIEF_HEADER_WIDTH);
     line_add(line, STYLE_ACCENT | STYLE_BOLD, " tellm  ");
     int start = line->width;
     line_add(line, chat->has_model ? STYLE_BOLD : STYLE_FAINT,

@@ -53,6 +53,14 @@ static bool is_superseded(const Request *request)
     return request->worker->latest != request->id;
 }
 
+static void send_cache_use(const Session *session, Request *request, const Prompt *prompt)
+{
+    int cached = cache_common(&session->model->decoder->cache, prompt->tokens.ids,
+                              (int)prompt->tokens.count);
+    request->outcome.stats.cache = session_cache_use(session, prompt, cached);
+    request_emit(request, (Event){.kind = EVENT_STATS, .stats = request->outcome.stats});
+}
+
 static bool compute_ahead(Session *session, Request *request, const Prompt *prompt)
 {
     Decoder *decoder = session->model->decoder;
@@ -71,6 +79,7 @@ static bool compute_ahead(Session *session, Request *request, const Prompt *prom
     while (cache->length < settled) {
         int count = MIN(settled - cache->length, MIN(DRAFT_STEP, decoder->batch));
         const int32_t *tokens = prompt->tokens.ids + cache->length;
+        send_cache_use(session, request, prompt);
         if (is_superseded(request) ||
             decoder_step(decoder, tokens, count, 0, &request->error) != RUN_DONE)
             return false;
@@ -85,10 +94,7 @@ bool session_prefill(Session *session, Request *request)
         return false;
     const Prompt *prompt = &window.prompt;
     bool ok = !request->settings.prefill_ahead || compute_ahead(session, request, prompt);
-    int cached = cache_common(&session->model->decoder->cache, prompt->tokens.ids,
-                              (int)prompt->tokens.count);
-    request->outcome.stats.cache = session_cache_use(session, prompt, cached);
-    request_emit(request, (Event){.kind = EVENT_STATS, .stats = request->outcome.stats});
+    send_cache_use(session, request, prompt);
     prompt_free(&window.prompt);
     return ok;
 }
