@@ -16,6 +16,31 @@ static const float BF16_ROUNDING = 1e-2f;
 static const float FLOAT_MODEL = 1e-2f;
 static const float QUANTISED_MODEL = 0.1f;
 
+/* Sizes at which the device changes its method. */
+static const OpCase large_cases[] = {{"uploaded and expanded in parts",
+                                      OP_LINEAR,
+                                      2e-5f,
+                                      {9},
+                                      TYPE_Q8_0,
+                                      DATA_EXACT,
+                                      .width = 4096,
+                                      .units = 4201},
+                                     {"too wide for shared memory",
+                                      OP_LINEAR,
+                                      2e-5f,
+                                      {1},
+                                      TYPE_Q4_K,
+                                      DATA_EXACT,
+                                      .width = 40960,
+                                      .units = 5},
+                                     {"several cache blocks for each warp",
+                                      OP_ATTENTION,
+                                      3e-3f,
+                                      {2100, 1, 3},
+                                      TYPE_F16,
+                                      .width = 8,
+                                      .heads = {1, 1, 8}}};
+
 /* A batch is allowed its rounding; the decode kernels then run again with no allowance. */
 static bool check_case(OpCase op_case, Processor *card, Error *error)
 {
@@ -42,6 +67,11 @@ bool gpu_check_ops(int share, int shares, int *count, Error *error)
         if (cases[index].op == OP_MATMUL) /* graph files alone have it */
             continue;
         passed = check_case(cases[index], card, error);
+        *count += passed;
+    }
+    for (int index = share; passed && index < (int)COUNT_OF(large_cases); index += shares) {
+        float rounding = large_cases[index].steps[0] > 1 ? F16_ROUNDING : 0;
+        passed = op_case_check(&large_cases[index], &cuda_device, card, rounding, error);
         *count += passed;
     }
     cuda_device.close(card);

@@ -7,7 +7,6 @@
 #include "tests/gpu/planted.h"
 #include "tests/gpu/shim/emulator.h"
 #include "tests/support/client.h"
-#include "tests/support/op_cases.h"
 #include "tests/support/reference_model.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tiny_model.h"
@@ -67,17 +66,6 @@ Test(emulated, sample_models)
     Error error;
     int count = 0;
     cr_assert(gpu_check_models(&count, &error), "%s", error.message);
-}
-
-/* Past 2,048 positions each warp takes several blocks of the cache. */
-Test(emulated, attention_far_into_the_context)
-{
-    Error error;
-    Processor *card = cuda_device.open(&(DeviceOptions){0}, &error);
-    OpCase deep = {"deep",           OP_ATTENTION, .tolerance = 3e-3f, .steps = {2100, 1, 3},
-                   .type = TYPE_F16, .width = 8,   .heads = {1, 1, 8}};
-    cr_assert(op_case_check(&deep, &cuda_device, card, 0, &error), "%s", error.message);
-    cuda_device.close(card);
 }
 
 static void check_references(int share)

@@ -75,7 +75,7 @@ static void assert_depends_are_whole(void)
     const char *owners = shell(
         "for name in $(readelf -d deb/usr/bin/tellm | sed -n 's/.*NEEDED.*\\[\\(.*\\)]/\\1/p')\n"
         "do dpkg -S \"*-linux-gnu/$name\" | head -n 1 | cut -d: -f1; done");
-    const char *depends = shell("printf ' '; dpkg-deb --field tellm_*.deb Depends");
+    const char *depends = shell("printf ' '; dpkg-deb --field tellm_*.deb Depends | tr , ' '");
     assert_holds(owners, "libcurl");
     assert_holds(depends, " ca-certificates");
     for (const char *owner = owners; *owner; owner = strchr(owner, '\n') + 1) {

@@ -150,3 +150,22 @@ Test(saving, a_newer_database_is_left_untouched)
     pane_quit();
     cr_assert_str_eq(run_shell("cksum \"$1\"*", scratch_path(DATABASE)).output, before);
 }
+
+Test(saving, returning_to_a_recent_chat_recomputes_at_most_a_block)
+{
+    char *question = string_format("first %0300d", 0);
+    pane_start("-m", hello_model(), "--kv-type=q8_0", "--system=", "--prefill-ahead=off");
+    pane_say(question);
+    pane_await_reply("Hello, world!");
+    pane_say("/new");
+    pane_say("second");
+    pane_await_reply("second\n\n hello\n Hello, world!");
+    pane_say("/chats first");
+    pane_keys("Enter");
+    pane_say("/retry");
+    pane_await_reply("version 2 of 2\n Hello, world!");
+    pane_say("/info");
+    assert_holds(pane_await("The last reply"), "325 tokens, 320 of them cached");
+    free(question);
+    pane_quit();
+}
