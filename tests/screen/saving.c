@@ -165,7 +165,7 @@ Test(saving, returning_to_a_recent_chat_recomputes_at_most_a_block)
     pane_say("/retry");
     pane_await_reply("version 2 of 2\n Hello, world!");
     pane_say("/info");
-    assert_holds(pane_await("The last reply"), "325 tokens, 320 of them cached");
+    assert_holds(pane_await("The last reply"), "325 tokens, 324 of them cached");
     free(question);
     pane_quit();
 }
