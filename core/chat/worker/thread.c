@@ -39,10 +39,21 @@ static void run(Request *request)
         if (!request_cancelled(request) && request->kind != REQUEST_PREFILL) {
             outcome->kind = EVENT_ERROR;
             outcome->ended = ENDED_FAILED;
-            outcome->text = request->error.message;
         }
     }
-    request_emit(request, *outcome);
+}
+
+/* The last event follows the freeing, so whoever sees it knows that the request holds nothing. */
+static void finish(Request *request)
+{
+    EventQueue *events = &request->worker->events;
+    Error error = request->error;
+    Event outcome = request->outcome;
+    outcome.request = request->id;
+    if (outcome.kind == EVENT_ERROR)
+        outcome.text = error.message;
+    request_free(request);
+    event_queue_push(events, outcome);
 }
 
 /* NULL once the worker is stopping and nothing is left. */
@@ -63,7 +74,7 @@ static void *serve(void *context)
     Worker *worker = context;
     for (Request *request; (request = await_request(worker));) {
         run(request);
-        request_free(request);
+        finish(request);
     }
     session_close(&worker->session);
     return NULL;
