@@ -160,7 +160,7 @@ INLINE void dot_rows(DataType type, const Product *product)
     size_t row_bytes = type_bytes(type, (size_t)product->width);
     size_t passes = divide_up(product->tokens, DOT_TOKENS_AT_ONCE);
     for (int row = 0; row < product->rows; row++) {
-        size_t ahead = (row + (passes > 1)) * row_bytes + FLOATS_AHEAD;
+        size_t ahead = (row + (passes > 1)) * row_bytes + STREAM_AHEAD;
         for (int token = 0; token < product->tokens; token += DOT_TOKENS_AT_ONCE) {
             UNROLLED
             for (int height = 1; height <= DOT_TOKENS_AT_ONCE; height++)

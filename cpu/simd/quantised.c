@@ -34,7 +34,7 @@ INLINE void dot_rows(DataType type, const Product *product, int tokens)
             sums[token] = (DotSums){0};
         for (size_t offset = 0; offset < row_bytes; offset += type_bytes(type, CHUNK)) {
             DotWeights weights;
-            prefetch_range(from + offset, QUANTISED_AHEAD, type_bytes(type, CHUNK), true);
+            prefetch_range(from + offset, STREAM_AHEAD, type_bytes(type, CHUNK), false);
             dot_unpack(type, whole_chunk(type, from + offset, end, padded), &weights);
             for (int token = 0; token < tokens; token++)
                 sums[token] = dot_chunk(shape_of(type), &weights,

@@ -133,9 +133,9 @@ INLINE void prefetch_range(const void *base, size_t offset, size_t bytes, bool t
     }
 }
 
-/* How far ahead of a stream of weights to prefetch, in bytes. Float kernels do so little with each
- * line that a prefetch into L1 is overtaken, so theirs goes much further, into L2. */
-enum { QUANTISED_AHEAD = 2048, FLOATS_AHEAD = 8192 };
+/* How far ahead of a stream of weights to prefetch, in bytes, and into L2. Prefetches into L1 keep
+ * too few lines in flight: on Zen 4 they reached two thirds of the bandwidth at any distance. */
+enum { STREAM_AHEAD = 8192 };
 
 /* A panel's next chunk, which is prefetched a few rows at a time while this one is swept. */
 typedef struct {
