@@ -49,7 +49,7 @@ INLINE void multiply_tile(DataType type, int height, int vectors, const Multiply
     UNROLLED_TWICE
     for (size_t step = 0; step < (size_t)work->depth; step++) {
         if (type == TYPE_F16) {
-            prefetch_range(work->ahead, fetched, type_bytes(type, vectors * LANES), true);
+            prefetch_range(work->ahead, fetched, type_bytes(type, vectors * LANES), false);
             fetched += type_bytes(type, vectors * LANES);
         }
         EACH_SUM (row, vector)
