@@ -37,9 +37,9 @@ def main() -> None:
             data = text.encode()
             ours, theirs = [], []
             for _ in range(3 if len(data) < 2 * MEGABYTE else 1):
-                peer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+                peer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
                 start = time.perf_counter()
-                expected = peer.encode_batch_fast([text], add_special_tokens=False)[0]
+                expected = peer.encode(text, add_special_tokens=False)
                 theirs.append(time.perf_counter() - start)
                 words = subprocess.check_output([sys.argv[1], folder], input=data).split()
                 ours.append(float(words[0]))
