@@ -57,8 +57,9 @@ def add_tensors(writer: gguf.GGUFWriter, sizes: Sizes, label: str) -> None:
         data = random_rows(kind, rows, columns)
         writer.add_tensor(f"{name}.weight", data, raw_dtype=gguf.GGMLQuantizationType[kind])
 
+    # With norms of 1, a deep random network magnifies rounding until no two engines agree.
     def norm(name: str, length: int) -> None:
-        writer.add_tensor(f"{name}.weight", np.ones(length, np.float32))
+        writer.add_tensor(f"{name}.weight", np.full(length, 0.25, np.float32))
 
     matrix("token_embd", sizes.vocabulary, sizes.width, sizes.tied)
     norm("output_norm", sizes.width)
