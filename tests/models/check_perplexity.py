@@ -73,7 +73,7 @@ def main() -> None:
     for name in ("tellm", "llama", "plain", "widened"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--text", type=Path, default="/usr/share/common-licenses/GPL-3")
-    parser.add_argument("--windows", type=int, default=8)
+    parser.add_argument("--windows", type=int, default=28)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--types", nargs="+", default=PLAIN + WIDENED)
