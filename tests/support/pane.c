@@ -117,12 +117,32 @@ const char *pane_screen(void)
     return pane_tmux("capture-pane", "-p");
 }
 
+/* The main thread does all the drawing, and sleeps between frames. */
+static bool may_be_drawing(void)
+{
+    Buffer text = {0};
+    Error error;
+    bool running = file_read(scratch_path("process"), 64, &text, &error);
+    char *path = string_format("/proc/%ld/stat", strtol(buffer_text(&text), NULL, 10));
+    buffer_free(&text);
+    running = running && file_read(path, 4096, &text, &error) && strstr(buffer_text(&text), ") R ");
+    buffer_free(&text);
+    free(path);
+    return running;
+}
+
+/* A capture may catch a frame half drawn, so another follows its end. By then passing text may
+ * have gone again. */
 static const char *await(const char *text, bool present)
 {
     for (double start = clock_seconds();; usleep(POLL_MICROSECONDS)) {
         const char *screen = pane_screen();
-        if ((strstr(screen, text) != NULL) == present)
-            return screen;
+        if ((strstr(screen, text) != NULL) == present) {
+            while (may_be_drawing() && clock_seconds() - start < PATIENCE_SECONDS)
+                usleep(POLL_MICROSECONDS / 10);
+            const char *whole = pane_screen();
+            return (strstr(whole, text) != NULL) == present ? whole : screen;
+        }
         cr_assert(clock_seconds() - start < PATIENCE_SECONDS, "\"%s\" never %s:\n%s%s", text,
                   present ? "came" : "went", screen,
                   run_shell("cat \"$1\"", scratch_path("errors")).output);
