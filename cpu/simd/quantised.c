@@ -9,6 +9,9 @@
 
 enum { MAX_DOT_TOKENS = 8, MAX_CHUNK_BYTES = 8 * 34 };
 
+/* Holding the sums of a block's first half takes a third register for each. */
+enum { HALVES_TILE_TOKENS = MIN(TILE_TOKENS, 4) };
+
 /* A row of 32-weight blocks may end inside a chunk. What follows it is normally more weights,
  * which the zero activations there cancel; at the end of the call's rows it is copied out. */
 INLINE const uint8_t *whole_chunk(DataType type, const uint8_t *from, const uint8_t *end,
@@ -139,14 +142,19 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
     }
 }
 
-INLINE void add_tile(Shape shape, int tokens, const Tile *tile, int blocks,
+/* A tile's first block reads from nearly every line of its tokens' input, which the processor
+ * cannot foresee. So each tile of the panel fetches its share of the next tokens' input into L1. */
+INLINE void add_tile(Shape shape, int tokens, const Tile *tiles, int tile, int blocks,
                      const QuantisedChunk *input, float *sums)
 {
+    const size_t share = round_up(tokens * sizeof *input * TILE_ROWS / PANEL_ROWS / 8, 64);
     Floats totals[TILE_TOKENS][2];
     EACH_SUM (token, side)
         totals[token][side] = LOAD(Floats, sums + token * PANEL_ROWS + side * LANES);
-    for (int block = 0; block < blocks; block++)
-        add_block(shape, totals, tokens, tile, input, block);
+    for (int block = 0; block < blocks; block++) {
+        prefetch_range(input + tokens, (8 * tile + block) * share, share, true);
+        add_block(shape, totals, tokens, tiles + tile, input, block);
+    }
     EACH_SUM (token, side)
         STORE(Floats, sums + token * PANEL_ROWS + side * LANES, totals[token][side]);
 }
@@ -155,21 +163,22 @@ INLINE void add_tile(Shape shape, int tokens, const Tile *tile, int blocks,
 INLINE void sweep(Shape shape, const Product *product, const QuantisedChunk *input, int blocks,
                   Upcoming next)
 {
+    const int most = has_half_scales(shape) ? HALVES_TILE_TOKENS : TILE_TOKENS;
     const Tile *tiles = product->scratch;
     int tile_count = (int)divide_up((size_t)product->rows, TILE_ROWS);
-    int rows_per_tile = (int)divide_up(TILE_ROWS, divide_up((size_t)product->tokens, TILE_TOKENS));
+    int rows_per_tile = (int)divide_up(TILE_ROWS, divide_up((size_t)product->tokens, most));
     for (int token = 0; token < product->tokens;) {
         int left = product->tokens - token;
-        int tokens = left >= TILE_TOKENS ? TILE_TOKENS : MIN(left, 2);
+        int tokens = left >= most ? most : MIN(left, 2);
         for (int tile = 0; tile < tile_count; tile++) {
             upcoming_fetch(&next, rows_per_tile);
             float *sums = product->sums + token * PANEL_ROWS + tile * TILE_ROWS;
-            if (tokens == TILE_TOKENS)
-                add_tile(shape, TILE_TOKENS, tiles + tile, blocks, input + token, sums);
+            if (tokens == most)
+                add_tile(shape, most, tiles, tile, blocks, input + token, sums);
             else if (tokens == 1)
-                add_tile(shape, 1, tiles + tile, blocks, input + token, sums);
+                add_tile(shape, 1, tiles, tile, blocks, input + token, sums);
             else
-                add_tile(shape, 2, tiles + tile, blocks, input + token, sums);
+                add_tile(shape, 2, tiles, tile, blocks, input + token, sums);
         }
         token += tokens;
     }
