@@ -5,13 +5,10 @@
 
 enum {
     /* Tokens that sweep over a panel: their chunk of input and their sums stay in the L2 cache. */
-    TOKEN_BLOCK = 264,
+    TOKEN_BLOCK = 288,
     /* An item of the few-token path reads about this much, so that threads finish together. */
     DOT_ITEM_BYTES = 24 * 1024,
     TOKENS_PER_PREPARE = 4,
-    /* Shorter batches keep FP32 activations. Rounding them saves a tenth of a second, and changed
-     * one short prompt's greedy reply in fifteen. */
-    MIN_BF16_TOKENS = 64,
 };
 
 static const size_t form_bytes[INPUT_FORM_COUNT] = {
@@ -33,6 +30,7 @@ typedef struct {
     const Linear *linear;
     Method methods[NODE_MAX_PARTS];
     uint8_t *prepared[INPUT_FORM_COUNT]; /* NULL for the forms that no part wants */
+    int prepare_tokens;                  /* in an item of preparing */
     int item_rows;
     int item_tokens;
     int row_items; /* over all outputs */
@@ -44,7 +42,8 @@ static Method choose_method(const Kernels *kernels, DataType type, int tokens)
         type <= TYPE_BF16 ? &kernels->floats->products[type] : &kernels->quantised->products[type];
     if (tokens <= products->dot_tokens)
         return (Method){products->form, products->dot, "dot", true};
-    if (type == TYPE_BF16 && kernels->bf16 && tokens >= MIN_BF16_TOKENS)
+    /* Rounding the activations doubles the peak. It moves SmolLM2's logits by about 0.01. */
+    if (type == TYPE_BF16 && kernels->bf16)
         return (Method){INPUT_BF16, kernels->bf16->panel, "paired panel", false};
     return (Method){products->form, products->panel, "panel", false};
 }
@@ -54,9 +53,22 @@ const char *linear_method(const Kernels *kernels, DataType type, int rows)
     return choose_method(kernels, type, rows).name;
 }
 
+/* Bytes from one chunk of the prepared input to the next. */
+static size_t chunk_stride(InputForm form, int rows)
+{
+    return round_up((size_t)rows, form == INPUT_BF16 ? BF16_GROUP : 1) * form_bytes[form];
+}
+
 static size_t prepared_bytes(InputForm form, int rows, int width)
 {
-    return divide_up((size_t)width, CHUNK) * (size_t)rows * form_bytes[form];
+    return divide_up((size_t)width, CHUNK) * chunk_stride(form, rows);
+}
+
+static uint8_t *prepared_at(const Job *job, InputForm form, int chunk, int token)
+{
+    int lane = form == INPUT_BF16 ? token % BF16_GROUP : 0;
+    return job->prepared[form] + chunk * chunk_stride(form, job->linear->input.rows) +
+           (token - lane) * form_bytes[form] + lane * sizeof(uint32_t);
 }
 
 /* Room for every form; pages of those that no part wants are never touched. */
@@ -70,13 +82,13 @@ Scratch linear_scratch(int rows, int width)
     return scratch;
 }
 
-static void prepare_chunk(const Job *job, const float *chunk, size_t index)
+static void prepare_chunk(const Job *job, const float *chunk, int index, int token)
 {
     const Kernels *kernels = job->run->kernels;
     for (InputForm form = 0; form < INPUT_FORM_COUNT; form++) {
         if (!job->prepared[form])
             continue;
-        void *to = job->prepared[form] + index * form_bytes[form];
+        void *to = prepared_at(job, form, index, token);
         if (form == INPUT_FLOAT)
             memcpy(to, chunk, form_bytes[form]);
         else if (form == INPUT_BF16)
@@ -96,8 +108,8 @@ static void prepare_tokens(void *context, int item, int thread)
     Norm norm = job->linear->norm;
     float *copy = run_private(run, thread);
     int padded = (int)round_up((size_t)input.width, CHUNK);
-    int end = MIN((item + 1) * TOKENS_PER_PREPARE, input.rows);
-    for (int token = item * TOKENS_PER_PREPARE; token < end; token++) {
+    int end = MIN((item + 1) * job->prepare_tokens, input.rows);
+    for (int token = item * job->prepare_tokens; token < end; token++) {
         const float *row = matrix_row(input, token);
         if (norm.length > 0)
             run->kernels->rows->norm(row, host_vector(run->graph, norm.weight), norm.epsilon, copy,
@@ -109,7 +121,7 @@ static void prepare_tokens(void *context, int item, int thread)
             row = copy;
         }
         for (int chunk = 0; chunk < padded / CHUNK; chunk++)
-            prepare_chunk(job, row + chunk * CHUNK, (size_t)chunk * input.rows + token);
+            prepare_chunk(job, row + chunk * CHUNK, chunk, token);
     }
 }
 
@@ -120,8 +132,8 @@ static void multiply_part(const Job *job, int part, int row, int token, Product 
     const Method *method = &job->methods[part];
     const Tensor *weight = graph_tensor(run->graph, job->linear->parts[part].weight);
     product.weights = weight->data + (size_t)row * type_bytes(weight->type, product.width);
-    product.input = job->prepared[method->form] + (size_t)token * form_bytes[method->form];
-    product.chunk_stride = (size_t)job->linear->input.rows * form_bytes[method->form];
+    product.input = prepared_at(job, method->form, 0, token);
+    product.chunk_stride = chunk_stride(method->form, job->linear->input.rows);
     method->multiply(&product);
 
     const uint8_t *bias = host_vector(run->graph, job->linear->parts[part].bias);
@@ -152,7 +164,7 @@ static void multiply_item(void *context, int item, int thread)
     };
     multiply_part(job, part, row, token, product);
     Product up = product;
-    up.sums += product.tokens * PANEL_ROWS;
+    up.sums += job->item_tokens * PANEL_ROWS;
     if (linear->activation == ACTIVATION_SWIGLU)
         multiply_part(job, 1, row, token, up);
 
@@ -193,11 +205,15 @@ void linear_apply(const Run *run, const Linear *linear)
         job.item_rows = (int)MIN(round_up(DOT_ITEM_BYTES / row_bytes + 1, 16), PANEL_ROWS);
     for (int part = 0; part < NODE_MAX_PARTS; part++)
         job.row_items += (int)divide_up(linear->outputs[part].width, job.item_rows);
-    /* Even blocks of whole tiles, whether a tile has 4, 6 or 8 tokens. */
+    /* Even blocks of whole groups, or of whole tiles, whether a tile has 4 or 6 tokens. */
+    bool in_groups = job.prepared[INPUT_BF16];
     size_t blocks = divide_up((size_t)input.rows, TOKEN_BLOCK);
-    job.item_tokens = (int)round_up(divide_up((size_t)input.rows, blocks), 24);
+    job.item_tokens =
+        (int)round_up(divide_up((size_t)input.rows, blocks), in_groups ? BF16_GROUP : 12);
+    /* A group's tokens share cache lines, which two threads should not. */
+    job.prepare_tokens = in_groups ? BF16_GROUP : TOKENS_PER_PREPARE;
 
-    run_items(run, (int)divide_up(input.rows, TOKENS_PER_PREPARE), prepare_tokens, &job);
+    run_items(run, (int)divide_up(input.rows, job.prepare_tokens), prepare_tokens, &job);
     run_items(run, job.row_items * (int)divide_up(input.rows, job.item_tokens), multiply_item,
               &job);
 }

@@ -1,87 +1,113 @@
 /* Batched products of BF16 weights on AVX-512's BF16 instructions, which take two weights in each
- * lane and so do twice the work of FP32. Only the AVX-512 build has this file. */
+ * lane and so do twice the work of FP32. Only the AVX-512 build has this file.
+ *
+ * Here a lane is a token and not a row. Weights are then broadcast from where they lie in the
+ * file, so a short batch does not pay for turning them. */
 #include "cpu/simd/vector.h"
 
-enum { PAIRS = CHUNK / 2 };
+enum { PAIRS = CHUNK / 2, TILE_HEIGHT = 8, MAX_GROUPS = 3, PAIRS_PER_FETCH = PAIRS / TILE_HEIGHT };
+
+_Static_assert((int)BF16_GROUP == (int)LANES, "a group of tokens fills a vector");
 
 static void prepare(const float *chunk, void *prepared)
 {
-    for (int index = 0; index < CHUNK; index += LANES)
-        STORE(__m256i, (uint16_t *)prepared + index,
-              (__m256i)_mm512_cvtneps_pbh(LOAD(__m512, chunk + index)));
-}
-
-/* Turns one chunk of TILE_ROWS rows so that a lane holds a pair of weights of one row. */
-static void fill_strip(const Product *product, int first_row, int start, int depth)
-{
-    size_t row_bytes = type_bytes(TYPE_BF16, (size_t)product->width);
-    for (int lane = 0; lane < TILE_ROWS; lane += 8) {
-        for (int index = 0; index < depth; index += 16) {
-            Ints8 vectors[8] = {{0}};
-            UNROLLED
-            for (int row = 0; row < 8; row++) {
-                const uint8_t *from = product->weights + type_bytes(TYPE_BF16, start + index) +
-                                      MIN(first_row + lane + row, product->rows - 1) * row_bytes;
-                if (index + 16 <= depth)
-                    vectors[row] = LOAD(Ints8, from);
-                else
-                    memcpy(&vectors[row], from, type_bytes(TYPE_BF16, depth - index));
-            }
-            store_transposed(vectors, (int32_t *)product->scratch + index / 2 * TILE_ROWS + lane,
-                             TILE_ROWS);
-        }
+    for (int pair = 0; pair < PAIRS; pair += 8) {
+        Ints8 pairs = (Ints8)_mm512_cvtneps_pbh(LOAD(__m512, chunk + 2 * pair));
+        UNROLLED
+        for (int index = 0; index < 8; index++)
+            STORE(int32_t, (Ints *)prepared + pair + index, pairs[index]);
     }
 }
 
-#define EACH_SUM(token, side)                                                                      \
+/* One chunk of TILE_HEIGHT rows, times a few groups of tokens. */
+typedef struct {
+    const uint8_t *rows[TILE_HEIGHT];
+    const Ints *input; /* [group][pair] */
+    int depth;
+    float *sums; /* [group][PANEL_ROWS][LANES] */
+    Upcoming *next;
+} Tile;
+
+#define EACH_SUM(row, group)                                                                       \
     UNROLLED                                                                                       \
-    for (int(token) = 0; (token) < tokens; (token)++)                                              \
+    for (int(row) = 0; (row) < TILE_HEIGHT; (row)++)                                               \
         UNROLLED                                                                                   \
-    for (int(side) = 0; (side) < 2; (side)++)
+    for (int(group) = 0; (group) < groups; (group)++)
 
-INLINE void add_tile(int tokens, const Ints *strip, int pairs, const int32_t *input, float *sums)
+/* The last pair of an odd row has one weight. */
+INLINE void add_pair(__m512 totals[][MAX_GROUPS], int groups, const Tile *tile, size_t pair,
+                     bool is_whole)
 {
-    __m512 totals[8][2];
-    EACH_SUM (token, side)
-        totals[token][side] = LOAD(__m512, sums + token * PANEL_ROWS + side * LANES);
-    for (int pair = 0; pair < pairs; pair++) {
-        EACH_SUM (token, side) {
-            Ints two = (Ints){0} + LOAD(int32_t, input + token * PAIRS + pair);
-            totals[token][side] = _mm512_dpbf16_ps(totals[token][side],
-                                                   (__m512bh)strip[2 * pair + side], (__m512bh)two);
+    EACH_SUM (row, group) {
+        const uint8_t *from = tile->rows[row] + pair * sizeof(int32_t);
+        Ints two = (Ints){0} + (is_whole ? LOAD(int32_t, from) : LOAD(uint16_t, from));
+        Ints tokens = LOAD(Ints, tile->input + group * PAIRS + pair);
+        totals[row][group] = _mm512_dpbf16_ps(totals[row][group], (__m512bh)tokens, (__m512bh)two);
+    }
+}
+
+INLINE void add_tile(int groups, const Tile *tile)
+{
+    __m512 totals[TILE_HEIGHT][MAX_GROUPS];
+    size_t pairs = (size_t)tile->depth / 2;
+    EACH_SUM (row, group)
+        totals[row][group] = LOAD(__m512, tile->sums + (group * PANEL_ROWS + row) * LANES);
+    for (size_t pair = 0; pair < pairs;) {
+        upcoming_fetch_row(tile->next, type_bytes(TYPE_BF16, CHUNK), false);
+        for (size_t end = MIN(pair + PAIRS_PER_FETCH, pairs); pair < end; pair++)
+            add_pair(totals, groups, tile, pair, true);
+    }
+    if (tile->depth % 2)
+        add_pair(totals, groups, tile, pairs, false);
+    EACH_SUM (row, group)
+        STORE(__m512, tile->sums + (group * PANEL_ROWS + row) * LANES, totals[row][group]);
+}
+
+/* From [PANEL_ROWS][LANES] to [LANES][PANEL_ROWS], in place. */
+static void turn_group(float *sums, void *scratch)
+{
+    const Ints8 *halves = memcpy(scratch, sums, PANEL_ROWS * sizeof(Floats));
+    for (int row = 0; row < PANEL_ROWS; row += 8) {
+        for (int half = 0; half < 2; half++) {
+            Ints8 rows[8];
+            UNROLLED
+            for (int index = 0; index < 8; index++)
+                rows[index] = halves[2 * (row + index) + half];
+            store_transposed(rows, sums + 8 * half * PANEL_ROWS + row, PANEL_ROWS);
         }
     }
-    EACH_SUM (token, side)
-        STORE(__m512, sums + token * PANEL_ROWS + side * LANES, totals[token][side]);
 }
 
 static void panel(const Product *product)
 {
-    memset(product->sums, 0, (size_t)product->tokens * PANEL_ROWS * sizeof(float));
-    int rows_per_tile = (int)divide_up(TILE_ROWS, divide_up((size_t)product->tokens, 8));
+    size_t row_bytes = type_bytes(TYPE_BF16, (size_t)product->width);
+    int group_count = (int)divide_up((size_t)product->tokens, LANES);
+    memset(product->sums, 0, (size_t)group_count * PANEL_ROWS * sizeof(Floats));
     for (int start = 0; start < product->width; start += CHUNK) {
-        const int32_t *input =
-            (const int32_t *)(product->input + start / CHUNK * product->chunk_stride);
-        int depth = MIN(CHUNK, product->width - start);
-        int pairs = (depth + 1) / 2;
+        const Ints *input = (const Ints *)(product->input + start / CHUNK * product->chunk_stride);
         Upcoming next = upcoming_after(TYPE_BF16, product, type_bytes(TYPE_BF16, start));
-        for (int row = 0; row < product->rows; row += TILE_ROWS) {
-            fill_strip(product, row, start, depth);
-            for (int token = 0, tokens = 0; token < product->tokens; token += tokens) {
-                int left = product->tokens - token;
-                const int32_t *pairs_of_tokens = input + token * PAIRS;
-                float *sums = product->sums + token * PANEL_ROWS + row;
-                tokens = left >= 8 ? 8 : left >= 4 ? 4 : 1;
-                upcoming_fetch(&next, rows_per_tile);
-                if (tokens == 8)
-                    add_tile(8, product->scratch, pairs, pairs_of_tokens, sums);
-                else if (tokens == 4)
-                    add_tile(4, product->scratch, pairs, pairs_of_tokens, sums);
-                else
-                    add_tile(1, product->scratch, pairs, pairs_of_tokens, sums);
+        for (int group = 0, groups = 0; group < group_count; group += groups) {
+            /* Four go as two and two, since one group alone has a load for every product. */
+            int left = group_count - group;
+            groups = left == 4 ? 2 : MIN(left, MAX_GROUPS);
+            for (int first = 0; first < product->rows; first += TILE_HEIGHT) {
+                Tile tile = {.input = input + group * PAIRS,
+                             .depth = MIN(CHUNK, product->width - start),
+                             .sums = product->sums + (group * PANEL_ROWS + first) * LANES,
+                             .next = &next};
+                UNROLLED
+                for (int row = 0; row < TILE_HEIGHT; row++)
+                    tile.rows[row] = product->weights + type_bytes(TYPE_BF16, start) +
+                                     MIN(first + row, product->rows - 1) * row_bytes;
+                UNROLLED
+                for (int constant = 1; constant <= MAX_GROUPS; constant++)
+                    if (groups == constant)
+                        add_tile(constant, &tile);
             }
         }
     }
+    for (int group = 0; group < group_count; group++)
+        turn_group(product->sums + group * PANEL_ROWS * LANES, product->scratch);
 }
 
 const Bf16Kernels SIMD(bf16) = {prepare, panel};

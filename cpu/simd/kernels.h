@@ -12,6 +12,7 @@ enum {
     PRODUCT_SCRATCH_BYTES = CHUNK * 32 * sizeof(float),
     /* Float rows that a kernel reads or writes in whole vectors are padded to this many. */
     ROW_PADDING = 32,
+    BF16_GROUP = 16,    /* tokens that INPUT_BF16 interleaves */
     HALVES_OFFSET = 32, /* what INPUT_BYTES undoes; INPUT_TIGHT_BYTES undoes WIDE_OFFSET */
 };
 
@@ -28,8 +29,8 @@ typedef struct {
  * chunk is padded with zeros. */
 typedef enum {
     INPUT_FLOAT,
-    INPUT_BF16,
-    INPUT_BYTES,       /* QuantisedChunk, for weights of up to 6 bits */
+    INPUT_BF16,  /* [chunk][group][pair of elements][token]; sums need room for whole groups */
+    INPUT_BYTES, /* QuantisedChunk, for weights of up to 6 bits */
     INPUT_TIGHT_BYTES, /* QuantisedChunk, scaled so that 8-bit weights cannot overflow either */
     INPUT_FORM_COUNT
 } InputForm;

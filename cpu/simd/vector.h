@@ -155,12 +155,18 @@ INLINE Upcoming upcoming_after(DataType type, const Product *product, size_t off
                       row_bytes, type_bytes(type, CHUNK), product->rows};
 }
 
+INLINE void upcoming_fetch_row(Upcoming *next, size_t chunk_bytes, bool to_l1)
+{
+    if (next->rows == 0)
+        return;
+    prefetch_range(next->weights, next->offset, chunk_bytes + 63, to_l1);
+    next->offset += next->row_bytes;
+    next->rows--;
+}
+
 /* A burst into L1 would stall the sweep. Lines brought only to L2 do not outlast a long one. */
 INLINE void upcoming_fetch(Upcoming *next, int rows)
 {
-    bool is_burst = rows > 2;
-    for (; rows > 0 && next->rows > 0; rows--, next->rows--) {
-        prefetch_range(next->weights, next->offset, next->chunk_bytes + 63, !is_burst);
-        next->offset += next->row_bytes;
-    }
+    for (int row = 0; row < rows; row++)
+        upcoming_fetch_row(next, next->chunk_bytes, rows <= 2);
 }

@@ -36,7 +36,8 @@ static void add_weight_type(DataType type)
     add("embed", (OpCase){.op = OP_EMBED, .steps = {1, 5}, .type = type, .width = width});
     OpCase linear = {.op = OP_LINEAR, .tolerance = EXACT, .steps = {1, 2, 3, 4, 7, 12, 17}};
     linear.type = type;
-    linear.input = block > 1 ? DATA_EXACT : DATA_RANDOM;
+    /* Activations may be quantised or rounded to BF16, which whole numbers survive. */
+    linear.input = block > 1 || type == TYPE_BF16 ? DATA_EXACT : DATA_RANDOM;
     linear.width = width;
     linear.units = 83;
     add("linear", linear);
@@ -74,18 +75,31 @@ static void add_fused_products(void)
     add("long batch", (OpCase){.op = OP_LINEAR,
                                .tolerance = EXACT,
                                .input = DATA_EXACT,
-                               .steps = {277},
+                               .steps = {293},
                                .type = TYPE_Q8_0,
                                .width = 64,
                                .units = 67});
-    /* Some processors round a long batch's activations to BF16, which these survive. */
+    add("few tokens, unrounded", (OpCase){.op = OP_LINEAR,
+                                          .tolerance = EXACT,
+                                          .steps = {1, 2, 3, 4, 7, 8},
+                                          .type = TYPE_BF16,
+                                          .width = 301,
+                                          .units = 83});
     add("long batch", (OpCase){.op = OP_LINEAR,
                                .tolerance = EXACT,
-                               .steps = {75},
+                               .steps = {32, 33, 64, 75, 293},
                                .type = TYPE_BF16,
                                .input = DATA_EXACT,
                                .width = 288,
                                .units = 67});
+    add("fused linear", (OpCase){.op = OP_LINEAR,
+                                 .tolerance = EXACT,
+                                 .steps = {19, 50},
+                                 .type = TYPE_BF16,
+                                 .input = DATA_EXACT,
+                                 .width = 256,
+                                 .units = 70,
+                                 .variant = WITH_BIAS | WITH_SWIGLU});
     add("long batch", (OpCase){.op = OP_LINEAR,
                                .tolerance = BF16_INPUT,
                                .steps = {65},

@@ -230,9 +230,10 @@ void op_input_fill(const OpCase *op_case, Random *random, float *input, size_t c
     for (size_t start = 0; op_case->input != DATA_RANDOM && start < count; start += 32) {
         float *block = input + start;
         float sign = block[0] < 0 ? -1 : 1;
-        for (int index = 0; index < 32; index++)
+        size_t length = MIN(count - start, 32);
+        for (size_t index = 0; index < length; index++)
             block[index] = op_case->input == DATA_EXTREME ? sign : roundf(block[index] * 10);
-        if (op_case->input == DATA_EXTREME)
+        if (op_case->input == DATA_EXTREME || length < 32)
             continue;
         /* One value of 127 fixes the block's scale; its neighbour is 0, lest the pair raise it. */
         int peak = random_below(random, 32);
