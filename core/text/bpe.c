@@ -1,108 +1,107 @@
 /* Byte-pair merging: join the adjacent pair of lowest rank, the leftmost on a tie, until none
- * can be joined. A pair is looked up by walking on from its left half's place in the trie. */
+ * can be joined. */
 #include "core/text/bpe.h"
 
 #include "core/text/utf8.h"
 
-enum { FIRST_WINDOW = 2048 };
-static const uint32_t NO_MERGE = UINT32_MAX;
+enum { FIRST_WINDOW = 512, SEAMS_AT_ONCE = 256 };
 
 /* Symbols are indexed by the offset of their first byte. */
 struct Symbol {
     uint32_t previous, end;
-    uint32_t node;
-    uint32_t rank, joined_node; /* of merging with the next symbol */
+    int32_t id;
+    int32_t joined_id; /* of merging with the next symbol */
 };
 
-static void heap_push(Merger *merger, uint64_t entry)
+/* The tree is a tournament: leaf n holds the rank of merging symbol n with the next, above n
+ * itself, and each node holds the lower of its children. */
+static uint64_t make_leaf(uint32_t rank, uint32_t start)
 {
-    size_t at = merger->heap_count++;
-    for (; at > 0 && merger->heap[(at - 1) / 2] > entry; at = (at - 1) / 2)
-        merger->heap[at] = merger->heap[(at - 1) / 2];
-    merger->heap[at] = entry;
+    return (uint64_t)rank << 32 | start;
 }
 
-static uint64_t heap_pop(Merger *merger)
+static inline void set_leaf(Merger *merger, uint32_t start, uint32_t rank)
 {
-    uint64_t *heap = merger->heap;
-    uint64_t lowest = heap[0];
-    uint64_t last = heap[--merger->heap_count];
-    size_t at = 0;
-    for (size_t child = 1; child < merger->heap_count; child = 2 * at + 1) {
-        child += heap[child + 1] < heap[child];
-        if (last <= heap[child])
+    uint64_t *tree = merger->tree;
+    uint64_t lowest = make_leaf(rank, start);
+    for (size_t node = merger->leaves + start; tree[node] != lowest; node /= 2) {
+        tree[node] = lowest;
+        if (node == 1)
             break;
-        heap[at] = heap[child];
-        at = child;
+        lowest = MIN(lowest, tree[node ^ 1]);
     }
-    heap[at] = last;
-    return lowest;
 }
 
-/* Queues the merge of the symbol at `start` with the next, if there is one. */
-static void consider_pair(Merger *merger, const char *text, uint32_t length, uint32_t start)
+/* The rank of merging the symbol at `start` with the next, which must exist. */
+static inline __attribute__((always_inline)) uint32_t rank_pair(Merger *merger, const char *text,
+                                                                uint32_t start)
 {
-    const Tokenizer *tokenizer = merger->tokenizer;
     Symbol *left = &merger->symbols[start];
-    left->rank = NO_MERGE;
-    if (left->end == length)
-        return;
-    left->joined_node = trie_walk(&tokenizer->words, left->node, text + left->end,
-                                  merger->symbols[left->end].end - left->end);
-    int32_t id = trie_value(&tokenizer->words, left->joined_node);
-    for (uint32_t way = id < 0 ? 0 : tokenizer->tokens[id].merge; way;) {
-        const Merge *merge = &tokenizer->merges[way];
-        if (merge->left_length == 0 || merge->left_length == left->end - start) {
-            left->rank = merge->rank;
-            heap_push(merger, (uint64_t)merge->rank << 32 | start);
-            return;
-        }
-        way = merge->next;
-    }
+    uint32_t length = merger->symbols[left->end].end - start;
+    Merge merge = merges_find(&merger->tokenizer->merges, text + start, length, left->end - start);
+    left->joined_id = merge.id;
+    return merge.rank;
 }
 
 /* One symbol for each byte, or in SentencePiece for each character. */
 static void make_symbols(Merger *merger, const char *text, uint32_t length)
 {
+    const Tokenizer *tokenizer = merger->tokenizer;
     if (length > merger->capacity) {
         merger->symbols = array_reserve(merger->symbols, &merger->capacity, length, sizeof(Symbol));
-        /* Every pair is queued, and each merge takes one entry out and puts two in. */
-        merger->heap = memory_resize(merger->heap, 2 * merger->capacity, sizeof *merger->heap);
+        merger->tree = memory_resize(merger->tree, 2 * merger->capacity, sizeof *merger->tree);
     }
     for (uint32_t start = 0, previous = 0; start < length;) {
-        int32_t code = 0;
-        size_t size = merger->tokenizer->rules.byte_level
-                          ? 1
-                          : utf8_decode(text + start, length - start, &code);
-        merger->symbols[start] =
-            (Symbol){.previous = previous,
-                     .end = start + (uint32_t)size,
-                     .node = trie_walk(&merger->tokenizer->words, TRIE_ROOT, text + start, size)};
+        uint8_t byte = (uint8_t)text[start];
+        Symbol symbol = {previous, start + 1, tokenizer->byte_tokens[byte], 0};
+        if (!tokenizer->rules.byte_level) {
+            int32_t code = 0;
+            size_t size = byte < 0x80 ? 1 : utf8_decode(text + start, length - start, &code);
+            symbol.end = start + (uint32_t)size;
+            symbol.id = trie_find(&tokenizer->words, text + start, size);
+        }
+        merger->symbols[start] = symbol;
         previous = start;
-        start += (uint32_t)size;
+        start = symbol.end;
     }
+}
+
+static void make_tree(Merger *merger, const char *text, uint32_t length)
+{
+    uint64_t *tree = merger->tree;
+    merger->leaves = length;
+    for (uint32_t at = 0, start = 0; at < length; at++) {
+        uint32_t rank = NO_MERGE;
+        if (at == start) {
+            start = merger->symbols[at].end;
+            rank = start < length ? rank_pair(merger, text, at) : NO_MERGE;
+        }
+        tree[length + at] = make_leaf(rank, at);
+    }
+    for (size_t node = length - 1; node > 0; node--)
+        tree[node] = MIN(tree[2 * node], tree[2 * node + 1]);
 }
 
 static void merge_symbols(Merger *merger, const char *text, uint32_t length)
 {
     make_symbols(merger, text, length);
+    make_tree(merger, text, length);
     Symbol *symbols = merger->symbols;
-    for (uint32_t start = 0; start < length; start = symbols[start].end)
-        consider_pair(merger, text, length, start);
-    while (merger->heap_count > 0) {
-        uint64_t entry = heap_pop(merger);
-        uint32_t start = (uint32_t)entry;
+    while (merger->tree[1] >> 32 != NO_MERGE) {
+        uint32_t start = (uint32_t)merger->tree[1];
         Symbol *left = &symbols[start];
-        if (left->rank != entry >> 32)
-            continue; /* one of the two has merged since */
-        symbols[left->end].rank = NO_MERGE;
-        left->end = symbols[left->end].end;
-        left->node = left->joined_node;
-        if (left->end < length)
+        uint32_t middle = left->end;
+        left->end = symbols[middle].end;
+        left->id = left->joined_id;
+        uint32_t rank_before = start > 0 ? rank_pair(merger, text, left->previous) : NO_MERGE;
+        uint32_t rank_after = NO_MERGE;
+        if (left->end < length) {
             symbols[left->end].previous = start;
-        consider_pair(merger, text, length, start);
-        if (start > 0)
-            consider_pair(merger, text, length, left->previous);
+            rank_after = rank_pair(merger, text, start);
+        }
+        set_leaf(merger, middle, NO_MERGE);
+        set_leaf(merger, left->previous, rank_before);
+        set_leaf(merger, start, rank_after);
     }
 }
 
@@ -121,7 +120,7 @@ static void emit_symbol(Merger *merger, const char *text, uint32_t start)
 {
     const Tokenizer *tokenizer = merger->tokenizer;
     const Symbol *symbol = &merger->symbols[start];
-    int32_t id = trie_value(&tokenizer->words, symbol->node);
+    int32_t id = symbol->id;
     bool in_bytes = id < 0;
     for (uint32_t at = start; in_bytes && at < symbol->end; at++)
         in_bytes = tokenizer->byte_tokens[(uint8_t)text[at]] >= 0;
@@ -156,14 +155,8 @@ static bool merge_in_windows(Merger *merger, const char *text, size_t length, si
     return true;
 }
 
-static void encode_part(Merger *merger, const char *text, size_t length)
+static void encode_part(Merger *merger, const char *text, size_t length, uint64_t key)
 {
-    const Tokenizer *tokenizer = merger->tokenizer;
-    int32_t id = trie_find(&tokenizer->words, text, length);
-    if (id >= 0 && atomic_load_explicit(&tokenizer->stays_whole[id], memory_order_relaxed)) {
-        emit(merger, id);
-        return;
-    }
     size_t first = merger->tokens->count;
     bool after_unknown = merger->after_unknown;
     for (size_t window = FIRST_WINDOW; !merge_in_windows(merger, text, length, window);
@@ -171,8 +164,9 @@ static void encode_part(Merger *merger, const char *text, size_t length)
         merger->tokens->count = first;
         merger->after_unknown = after_unknown;
     }
-    if (merger->tokens->count == first + 1 && merger->tokens->ids[first] == id)
-        atomic_store_explicit(&tokenizer->stays_whole[id], true, memory_order_relaxed);
+    /* Unknown tokens may fuse across a seam, so the parts beside them are not remembered. */
+    if (!after_unknown && !merger->after_unknown)
+        memo_store(&merger->memo, key, merger->tokens, first);
 }
 
 /* With no unknown token, Hugging Face drops a byte that has no token before it merges. */
@@ -190,14 +184,43 @@ static const char *drop_missing_bytes(Merger *merger, const char *word, size_t *
             buffer_append_byte(&merger->spelled, word[at]);
     }
     *length = merger->spelled.length;
-    return merger->spelled.data;
+    return bpe_pad(&merger->spelled);
 }
 
-/* No token spans these two bytes, so the two sides merge on their own. */
-static bool is_seam(const Tokenizer *tokenizer, uint8_t before, uint8_t after)
+/* Cuts a word at its seams: between two bytes that no token spans, the sides merge on their own. */
+static void encode_parts(Merger *merger, const char *word, size_t length)
 {
-    bool inside_character = !tokenizer->rules.byte_level && (after & 0xc0) == 0x80;
-    return !inside_character && !(tokenizer->neighbours[before][after / 64] >> after % 64 & 1);
+    const bool(*seams)[256] = merger->tokenizer->seams;
+    uint32_t bounds[1 + SEAMS_AT_ONCE];
+    uint64_t keys[SEAMS_AT_ONCE];
+    bounds[0] = 0;
+    for (size_t at = 1; bounds[0] < length;) {
+        size_t count = 0;
+#pragma GCC unroll 4
+        for (size_t end = MIN(at + SEAMS_AT_ONCE - 1, length); at < end; at++) {
+            bounds[1 + count] = (uint32_t)at;
+            count += seams[(uint8_t)word[at - 1]][(uint8_t)word[at]];
+        }
+        if (at == length)
+            bounds[1 + count++] = (uint32_t)length;
+        memo_make_keys(&merger->memo, MEMO_PART, word, bounds, count, keys);
+        for (size_t part = 0; part < count; part++) {
+            if (!merger->after_unknown)
+                part += memo_recall(&merger->memo, keys + part, count - part, merger->tokens);
+            if (part < count)
+                encode_part(merger, word + bounds[part], bounds[part + 1] - bounds[part],
+                            keys[part]);
+        }
+        bounds[0] = bounds[count];
+    }
+}
+
+const char *bpe_pad(Buffer *text)
+{
+    static const char padding[FINGERPRINT_PADDING];
+    buffer_append(text, padding, sizeof padding);
+    buffer_truncate(text, text->length - sizeof padding);
+    return text->data;
 }
 
 void bpe_encode(Merger *merger, const char *word, size_t length)
@@ -211,17 +234,13 @@ void bpe_encode(Merger *merger, const char *word, size_t length)
     }
     if (tokenizer->rules.byte_level && tokenizer->unknown < 0)
         word = drop_missing_bytes(merger, word, &length);
-    for (size_t start = 0, end = 1; end <= length; end++) {
-        if (end == length || is_seam(tokenizer, (uint8_t)word[end - 1], (uint8_t)word[end])) {
-            encode_part(merger, word + start, end - start);
-            start = end;
-        }
-    }
+    encode_parts(merger, word, length);
 }
 
 void bpe_free(Merger *merger)
 {
     free(merger->symbols);
-    free(merger->heap);
+    free(merger->tree);
+    memo_free(&merger->memo);
     buffer_free(&merger->spelled);
 }

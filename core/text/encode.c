@@ -43,11 +43,48 @@ static void split(Encoder *encoder, size_t stage, const char *text, size_t lengt
     split(encoder, stage + 1, text + done, length - done);
 }
 
+/* Patterns take only valid text, so any other byte is a piece of its own. */
+static void split_any_bytes(Encoder *encoder, const char *text, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        size_t valid = utf8_valid_length(text + at, length - at);
+        if (valid > 0)
+            split(encoder, 0, text + at, valid);
+        else
+            bpe_encode(&encoder->merger, text + at, 1);
+        at += MAX(valid, 1);
+    }
+}
+
+static void split_between_cuts(Encoder *encoder, const char *text, size_t length)
+{
+    Memo *memo = &encoder->merger.memo;
+    Tokens *tokens = encoder->merger.tokens;
+    uint32_t bounds[1 + CUTS_AT_ONCE];
+    uint64_t keys[CUTS_AT_ONCE];
+    bounds[0] = 0;
+    for (size_t start = 1; start < length; start += CUTS_AT_ONCE) {
+        size_t count = cuts_find(&encoder->tokenizer->cut_rules, text, length, start, bounds + 1);
+        memo_make_keys(memo, MEMO_UNSPLIT, text, bounds, count, keys);
+        for (size_t index = 0; index < count; index++) {
+            index += memo_recall(memo, keys + index, count - index, tokens);
+            if (index == count)
+                break;
+            size_t first = tokens->count;
+            split_any_bytes(encoder, text + bounds[index], bounds[index + 1] - bounds[index]);
+            memo_store(memo, keys[index], tokens, first);
+        }
+        bounds[0] = bounds[count];
+    }
+    split_any_bytes(encoder, text + bounds[0], length - bounds[0]);
+}
+
 /* SentencePiece cannot tell its sign for a space from a space. */
 static void replace_space_signs(Buffer *text)
 {
-    size_t kept = 0;
-    for (size_t at = 0; at < text->length; at++) {
+    const char *lead = memchr(text->data, "▁"[0], text -> length);
+    size_t kept = lead ? (size_t)(lead - text->data) : text->length;
+    for (size_t at = kept; at < text->length; at++) {
         bool sign = text->data[at] == "▁"[0] && strncmp(text->data + at, "▁", 3) == 0;
         text->data[kept++] = sign ? ' ' : text->data[at];
         at += sign ? 2 : 0;
@@ -69,6 +106,7 @@ static void normalise(Encoder *encoder, size_t start, size_t end)
     if ((rules->prefix == PREFIX_EVERY || (rules->prefix == PREFIX_FIRST && start == 0)) &&
         (rules->prefix_doubles || normal->data[0] != ' '))
         buffer_splice(normal, 0, 0, " ", 1);
+    bpe_pad(normal);
 }
 
 /* Gives each token from `first` on the highest mark among its bytes. Normalising may have moved
@@ -92,15 +130,13 @@ static void encode_stretch(Encoder *encoder, size_t start, size_t end)
         return;
     size_t first = encoder->merger.tokens->count;
     normalise(encoder, start, end);
-    const char *text = encoder->normal.data;
-    for (size_t at = 0, length = encoder->normal.length; at < length;) {
-        size_t valid = utf8_valid_length(text + at, length - at);
-        if (valid > 0)
-            split(encoder, 0, text + at, valid);
-        else
-            bpe_encode(&encoder->merger, text + at, 1);
-        at += MAX(valid, 1);
-    }
+    const Buffer *normal = &encoder->normal;
+    if (encoder->tokenizer->has_cuts)
+        split_between_cuts(encoder, normal->data, normal->length);
+    else if (encoder->tokenizer->pattern_count > 0)
+        split_any_bytes(encoder, normal->data, normal->length);
+    else
+        bpe_encode(&encoder->merger, normal->data, normal->length);
     mark_tokens(encoder, first, start, end);
 }
 
@@ -149,13 +185,15 @@ static size_t skip_spaces(const Encoder *encoder, size_t at)
 
 static void encode(Encoder *encoder, Tokens *tokens)
 {
-    encoder->merger = (Merger){.tokenizer = encoder->tokenizer, .tokens = tokens};
+    encoder->merger =
+        (Merger){.tokenizer = encoder->tokenizer, .tokens = tokens, .memo = memo_create()};
     encoder->match = pcre2_match_data_create(1, NULL);
     size_t done = 0;
     for (size_t at = 0; at < encoder->length;) {
         int32_t id = match_added(encoder, at);
         if (id < 0) {
             at++;
+            at += trie_skip(&encoder->tokenizer->added, encoder->text + at, encoder->length - at);
             continue;
         }
         const Token *token = &encoder->tokenizer->tokens[id];

@@ -75,9 +75,8 @@ static void build_tokens(Tokenizer *tokenizer, const Vocabulary *vocabulary)
     size_t total = 0;
     for (int32_t id = 0; id < tokenizer->size; id++)
         total += vocabulary->tokens[id].spelling.length;
-    tokenizer->bytes = memory_zeroed(total, 1);
+    tokenizer->bytes = memory_zeroed(total + FINGERPRINT_PADDING, 1);
     tokenizer->tokens = memory_zeroed(vocabulary->token_count, sizeof(Token));
-    tokenizer->stays_whole = memory_zeroed(vocabulary->token_count, sizeof(atomic_bool));
     memset(tokenizer->byte_tokens, -1, sizeof tokenizer->byte_tokens);
     uint32_t offset = 0;
     for (int32_t id = 0; id < tokenizer->size; id++) {
@@ -110,6 +109,7 @@ static void build_trie(const Tokenizer *tokenizer, Trie *trie, unsigned kinds)
 
 static void index_normal_tokens(Tokenizer *tokenizer)
 {
+    memset(tokenizer->seams, true, sizeof tokenizer->seams);
     for (int32_t id = 0; id < tokenizer->size; id++) {
         const Token *token = &tokenizer->tokens[id];
         const uint8_t *bytes = (const uint8_t *)tokenizer->bytes + token->offset;
@@ -118,8 +118,11 @@ static void index_normal_tokens(Tokenizer *tokenizer)
         if (token->length == 1 && tokenizer->rules.byte_level)
             tokenizer->byte_tokens[bytes[0]] = id;
         for (size_t at = 1; at < token->length; at++)
-            tokenizer->neighbours[bytes[at - 1]][bytes[at] / 64] |= (uint64_t)1 << bytes[at] % 64;
+            tokenizer->seams[bytes[at - 1]][bytes[at]] = false;
     }
+    /* SentencePiece starts from whole characters, whose later bytes are 0x80 to 0xbf. */
+    for (int byte = 0; !tokenizer->rules.byte_level && byte < 256; byte++)
+        memset(&tokenizer->seams[byte][0x80], false, 0x40);
 }
 
 /* Merges mostly come in the order of the tokens that they make, which saves a look-up. */
@@ -138,35 +141,35 @@ static int32_t find_merged(const Tokenizer *tokenizer, int32_t last, const char 
 /* A merge that would make a control token is left out, so that text cannot become one. */
 static void build_merges(Tokenizer *tokenizer, const Vocabulary *vocabulary)
 {
-    Merge *merges = tokenizer->merges = memory_zeroed(vocabulary->merge_count + 1, sizeof(Merge));
-    char bytes[VOCABULARY_MAX_TOKEN_BYTES];
+    Merges *merges = &tokenizer->merges;
+    merges_create(merges, vocabulary->merge_count, false);
+    char bytes[VOCABULARY_MAX_TOKEN_BYTES + FINGERPRINT_PADDING] = {0};
     int32_t id = -1;
     for (uint32_t rank = 0; rank < vocabulary->merge_count; rank++) {
         const VocabularyMerge *pair = &vocabulary->merges[rank];
-        if (pair->left.length + pair->right.length > sizeof bytes)
+        if (pair->left.length + pair->right.length > VOCABULARY_MAX_TOKEN_BYTES)
             continue;
         size_t left = unspell(pair->left, tokenizer->rules.byte_level, bytes);
         size_t length = left + unspell(pair->right, tokenizer->rules.byte_level, bytes + left);
         id = find_merged(tokenizer, id, bytes, length);
-        if (id < 0)
-            continue;
-        uint32_t *way = &tokenizer->tokens[id].merge;
-        while (*way && merges[*way].left_length != left)
-            way = &merges[*way].next;
-        *way = *way ? *way : rank + 1;
-        merges[*way].rank = rank;
-        merges[*way].left_length = (uint32_t)left;
+        if (id >= 0 && left > 0 && left < length)
+            merges_add(merges, bytes, length, left, (Merge){rank, id});
     }
 }
 
+/* Backwards, so that of two tokens with one spelling the first wins, as it does in the trie. */
 static void build_scored_merges(Tokenizer *tokenizer, const Vocabulary *vocabulary)
 {
-    tokenizer->merges = memory_zeroed(vocabulary->token_count + 1, sizeof(Merge));
-    for (int32_t id = 0; id < tokenizer->size; id++) {
+    Merges *merges = &tokenizer->merges;
+    merges_create(merges, vocabulary->token_count, true);
+    for (int32_t id = tokenizer->size - 1; id >= 0; id--) {
+        const Token *token = &tokenizer->tokens[id];
         /* Orders the bits of a float from the highest value down; adding 0 turns -0 into 0. */
         uint32_t bits = float_to_bits(vocabulary->tokens[id].score + 0.0f);
-        tokenizer->merges[id + 1].rank = bits >> 31 ? MIN(bits, UINT32_MAX - 1) : INT32_MAX - bits;
-        tokenizer->tokens[id].merge = (uint32_t)id + 1;
+        uint32_t rank = bits >> 31 ? MIN(bits, NO_MERGE - 1) : INT32_MAX - bits;
+        if (token->kind == TOKEN_NORMAL)
+            merges_add(merges, tokenizer->bytes + token->offset, token->length, 0,
+                       (Merge){rank, id});
     }
 }
 
@@ -197,6 +200,9 @@ static Tokenizer *build(const Vocabulary *vocabulary, Error *error)
         tokenizer_free(tokenizer);
         return NULL;
     }
+    const char *split = vocabulary_split_name(vocabulary);
+    tokenizer->has_cuts = split && strcmp(split, "default") != 0;
+    cuts_make_rules(&tokenizer->cut_rules);
     tokenizer->rules = vocabulary->rules;
     tokenizer->size = (int32_t)vocabulary->token_count;
     tokenizer->bos = vocabulary->bos;
@@ -211,6 +217,7 @@ static Tokenizer *build(const Vocabulary *vocabulary, Error *error)
         build_merges(tokenizer, vocabulary);
     else
         build_scored_merges(tokenizer, vocabulary);
+    merges_settle(&tokenizer->merges);
     return tokenizer;
 }
 
@@ -237,8 +244,7 @@ void tokenizer_free(Tokenizer *tokenizer)
     trie_free(&tokenizer->added);
     free(tokenizer->tokens);
     free(tokenizer->bytes);
-    free(tokenizer->merges);
-    free((void *)tokenizer->stays_whole);
+    merges_free(&tokenizer->merges);
     free(tokenizer);
 }
 

@@ -38,6 +38,9 @@ void trie_build(Trie *trie, TrieKey *keys, size_t count);
 void trie_free(Trie *trie);
 size_t trie_bytes(const Trie *trie);
 
+/* How many bytes come before the first that begins a key. */
+size_t trie_skip(const Trie *trie, const char *bytes, size_t length);
+
 static inline uint32_t trie_step(const Trie *trie, uint32_t from, char next)
 {
     uint8_t byte = (uint8_t)next;

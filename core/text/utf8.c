@@ -22,6 +22,20 @@ void utf8_append(Buffer *out, int32_t code)
     buffer_append(out, bytes, (size_t)utf8proc_encode_char(code, bytes));
 }
 
+/* Bytes before the first that is not ASCII. */
+static size_t ascii_length(const char *text, size_t length)
+{
+    size_t at = 0;
+    for (uint64_t eight = 0; at + sizeof eight <= length; at += sizeof eight) {
+        memcpy(&eight, text + at, sizeof eight);
+        if (eight & 0x8080808080808080)
+            break;
+    }
+    while (at < length && (uint8_t)text[at] < 0x80)
+        at++;
+    return at;
+}
+
 size_t utf8_valid_length(const char *text, size_t length)
 {
     size_t at = 0;
@@ -89,7 +103,8 @@ void utf8_append_nfc(Buffer *out, const char *text, size_t length)
     size_t copied = 0;
     for (size_t at = 0, letter = 0; at < length;) {
         int32_t code = 0;
-        size_t size = (uint8_t)text[at] < 0x80 ? 1 : utf8_decode(text + at, length - at, &code);
+        at += (uint8_t)text[at] < 0x80 ? ascii_length(text + at, length - at) - 1 : 0;
+        size_t size = utf8_decode(text + at, length - at, &code);
         if (is_settled(code)) {
             letter = code == UTF8_REPLACEMENT ? at + size : at;
             at += size;

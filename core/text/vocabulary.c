@@ -25,6 +25,7 @@ typedef struct {
     bool nfc;
 } Split;
 
+/* cuts.c relies on how these split ASCII text. */
 static const Split splits[] = {
     {{"gpt-2", "phi-2"}, .patterns = {gpt2_pattern}},
     {{"smollm", "starcoder", "refact", "command-r"}, .patterns = {digit_pattern, gpt2_pattern}},

@@ -1,19 +1,31 @@
 """Encodes the same texts with tellm and with Hugging Face tokenizers, each on one thread.
 
+Each side starts a new process for each round, so that neither inherits a warm or a littered heap.
+
 usage: tokenizer.py TIME_TOKENIZER FOLDER...
 """
 
 import os
 import random
-import statistics
 import subprocess
 import sys
 import time
+from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
 MEGABYTE = 1_000_000
+ROUNDS = 7
+
+
+class Timing(NamedTuple):
+    load: float
+    encode: float
+    ids: list[int]
+    trie_bytes: int = 0
 
 
 def texts() -> dict[str, str]:
@@ -29,28 +41,48 @@ def texts() -> dict[str, str]:
     }
 
 
+def time_tellm(program: str, folder: Path, text: str) -> Timing:
+    load, encode, trie, *ids = subprocess.check_output(
+        [program, folder], input=text.encode()
+    ).split()
+    return Timing(float(load), float(encode), list(map(int, ids)), int(trie))
+
+
+def time_peer(folder: Path, text: str) -> Timing:
+    launch = time.perf_counter()
+    source = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    peer = source.compile()
+    start = time.perf_counter()
+    encoding = peer.encode(text, add_special_tokens=False)
+    return Timing(start - launch, time.perf_counter() - start, encoding.ids)
+
+
+def print_row(program: str, folder: Path, name: str, text: str) -> None:
+    size = len(text.encode()) / MEGABYTE
+    rounds = []
+    for _ in range(ROUNDS if size < 2 else 3):
+        with get_context("spawn").Pool(1) as process:
+            theirs = process.apply(time_peer, (folder, text))
+        ours = time_tellm(program, folder, text)
+        if ours.ids != theirs.ids:
+            sys.exit(f"{folder.name}, {name}: the ids differ")
+        whole = (theirs.load + theirs.encode) / (ours.load + ours.encode)
+        rounds.append(
+            (size / ours.encode, size / theirs.encode, theirs.encode / ours.encode, whole)
+        )
+    figures = " | ".join(f"{median(column):.1f}" for column in zip(*rounds, strict=True))
+    print(
+        f"| {folder.name} | {name} | {size:.2f} | {figures} | {ours.trie_bytes / MEGABYTE:.1f} |",
+        flush=True,
+    )
+
+
 def main() -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    print("| Vocabulary | Text | MB | tellm MB/s | tokenizers MB/s | Ratio | Trie MB |")
+    print("| Vocabulary | Text | MB | tellm MB/s | Peer MB/s | Ratio | With loading | Trie MB |")
     for folder in map(Path, sys.argv[2:]):
         for name, text in texts().items():
-            data = text.encode()
-            ours, theirs = [], []
-            for _ in range(3 if len(data) < 2 * MEGABYTE else 1):
-                peer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-                start = time.perf_counter()
-                expected = peer.encode(text, add_special_tokens=False)
-                theirs.append(time.perf_counter() - start)
-                words = subprocess.check_output([sys.argv[1], folder], input=data).split()
-                ours.append(float(words[0]))
-                if list(map(int, words[2:])) != expected.ids:
-                    sys.exit(f"{folder.name}, {name}: the ids differ")
-            size = len(data) / MEGABYTE
-            speed, peer_speed = size / statistics.median(ours), size / statistics.median(theirs)
-            print(
-                f"| {folder.name} | {name} | {size:.2f} | {speed:.1f} | {peer_speed:.1f} "
-                f"| {speed / peer_speed:.1f} | {int(words[1]) / MEGABYTE:.1f} |"
-            )
+            print_row(sys.argv[1], folder, name, text)
 
 
 if __name__ == "__main__":

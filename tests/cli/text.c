@@ -44,6 +44,14 @@ Test(tokenize, a_byte_with_no_token_is_left_out)
                   "0 2\n");
 }
 
+Test(tokenize, unknown_tokens_fuse_however_often_they_come)
+{
+    assert_prints(tokenize("\"vocab\": {\"<unk>\": 0, \"a\": 1}, \"merges\": [],"
+                           "\"unk_token\": \"<unk>\", \"fuse_unk\": true",
+                           "\"pre_tokenizer\": null", "axaxyaxxya"),
+                  "1 0 1 0 1 0 1\n");
+}
+
 Test(tokenize, the_models_own_pattern_splits)
 {
     assert_prints(
