@@ -117,15 +117,24 @@ const char *pane_screen(void)
     return pane_tmux("capture-pane", "-p");
 }
 
+/* 0 before the program has started. */
+static pid_t read_process(void)
+{
+    Buffer text = {0};
+    Error error;
+    bool started = file_read(scratch_path("process"), 64, &text, &error);
+    pid_t process = started ? (pid_t)strtol(buffer_text(&text), NULL, 10) : 0;
+    buffer_free(&text);
+    return process;
+}
+
 /* The main thread does all the drawing, and sleeps between frames. */
 static bool may_be_drawing(void)
 {
     Buffer text = {0};
     Error error;
-    bool running = file_read(scratch_path("process"), 64, &text, &error);
-    char *path = string_format("/proc/%ld/stat", strtol(buffer_text(&text), NULL, 10));
-    buffer_free(&text);
-    running = running && file_read(path, 4096, &text, &error) && strstr(buffer_text(&text), ") R ");
+    char *path = string_format("/proc/%d/stat", (int)read_process());
+    bool running = file_read(path, 4096, &text, &error) && strstr(buffer_text(&text), ") R ");
     buffer_free(&text);
     free(path);
     return running;
@@ -172,7 +181,9 @@ static const char *contents(const char *name)
 
 pid_t pane_process(void)
 {
-    return (pid_t)strtol(contents("process"), NULL, 10);
+    pid_t process = read_process();
+    cr_assert_gt(process, 0, "the program has not started");
+    return process;
 }
 
 Outcome pane_await_exit(void)
