@@ -16,6 +16,7 @@ enum {
     MAX_DIRECT_ROWS = 12,
     MAX_SLICED_ROWS = 64,
     MAX_SLICES = 32,
+    QUERY_ROWS_AHEAD = 4,
 };
 
 /* One query's attention over some positions: the result is sums / total. */
@@ -75,6 +76,13 @@ static float *row_in(const Job *job, Matrix matrix, int head, int row)
 {
     return matrix_row(matrix, row / job->group) +
            (head * job->group + row % job->group) * job->head_size;
+}
+
+static inline __attribute__((always_inline)) void prefetch_row(const Job *job, Matrix matrix,
+                                                               int head, int row)
+{
+    prefetch_columns(matrix, row / job->group,
+                     (head * job->group + row % job->group) * job->head_size, job->head_size);
 }
 
 /* The block after `position`, or else the one that the next pass starts with. */
@@ -218,6 +226,7 @@ static void attend_tile(void *context, int item, int thread)
     }
     memset(tile.sums, 0, (size_t)tile.rows * head_bytes);
     for (int row = 0; row < tile.rows; row++) {
+        prefetch_row(job, job->queries, tile.head, tile.first_row + row + QUERY_ROWS_AHEAD);
         tile.softmax[row] = (Softmax){-INFINITY, 0};
         kernels->scale(row_in(job, job->queries, tile.head, tile.first_row + row),
                        1 / sqrtf((float)job->head_size), tile.queries + row * job->stride,
@@ -226,8 +235,11 @@ static void attend_tile(void *context, int item, int thread)
     for (; start < tile.end; start += SPAN) {
         int count = MIN(SPAN, tile.end - start);
         score_span(&tile, start, count);
-        for (int row = 0; row < tile.rows; row++)
+        for (int row = 0; row < tile.rows; row++) {
+            if (start + SPAN >= tile.end)
+                prefetch_row(job, job->output, tile.head, tile.first_row + row);
             weigh_row(&tile, row, start, count);
+        }
         mix_span(&tile, start, count);
     }
     for (int row = 0; job->slices == 1 && row < tile.rows; row++)

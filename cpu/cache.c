@@ -126,6 +126,10 @@ static void write_block(void *context, int item, int thread)
     Matrix output = run_value(run, node->outputs[0]);
     for (int token = MAX(block_start - position, 0); token < end; token++) {
         int slot = position + token - block_start;
+        prefetch_columns(keys, token + 2, head * shape.head_size, shape.head_size);
+        prefetch_columns(values, token + 2, head * shape.head_size, shape.head_size);
+        prefetch_columns(queries, token + 2, head * group_width, group_width);
+        prefetch_columns(output, token + 2, head * group_width, group_width);
         float key[MAX_HEAD_SIZE];
         turn_head(run, node->key_norm, token, matrix_row(keys, token) + head * shape.head_size,
                   key);

@@ -9,6 +9,7 @@ enum {
     /* An item of the few-token path reads about this much, so that threads finish together. */
     DOT_ITEM_BYTES = 24 * 1024,
     TOKENS_PER_PREPARE = 4,
+    OUTPUT_TOKENS_AHEAD = 6,
 };
 
 static const size_t form_bytes[INPUT_FORM_COUNT] = {
@@ -66,9 +67,8 @@ static size_t prepared_bytes(InputForm form, int rows, int width)
 
 static uint8_t *prepared_at(const Job *job, InputForm form, int chunk, int token)
 {
-    int lane = form == INPUT_BF16 ? token % BF16_GROUP : 0;
     return job->prepared[form] + chunk * chunk_stride(form, job->linear->input.rows) +
-           (token - lane) * form_bytes[form] + lane * sizeof(uint32_t);
+           token * form_bytes[form];
 }
 
 /* Room for every form; pages of those that no part wants are never touched. */
@@ -123,6 +123,8 @@ static void prepare_tokens(void *context, int item, int thread)
         for (int chunk = 0; chunk < padded / CHUNK; chunk++)
             prepare_chunk(job, row + chunk * CHUNK, chunk, token);
     }
+    for (int chunk = 0; job->prepared[INPUT_BF16] && chunk < padded / CHUNK; chunk++)
+        run->kernels->bf16->interleave(prepared_at(job, INPUT_BF16, chunk, item * BF16_GROUP));
 }
 
 /* Fills product.sums from a part's rows, starting at `row` and `token`, bias included. */
@@ -171,6 +173,9 @@ static void multiply_item(void *context, int item, int thread)
     for (int index = 0; index < product.tokens; index++) {
         float *sums = product.sums + index * PANEL_ROWS;
         float *output = matrix_row(linear->outputs[part], token + index) + row;
+        int later = token + index + OUTPUT_TOKENS_AHEAD;
+        prefetch_columns(linear->outputs[part], later, row, product.rows);
+        prefetch_columns(linear->residual, later, row, product.rows);
         if (linear->activation == ACTIVATION_SWIGLU)
             kernels->swiglu(sums, up.sums + index * PANEL_ROWS, sums, product.rows);
         else if (linear->activation == ACTIVATION_RELU)
@@ -210,7 +215,6 @@ void linear_apply(const Run *run, const Linear *linear)
     size_t blocks = divide_up((size_t)input.rows, TOKEN_BLOCK);
     job.item_tokens =
         (int)round_up(divide_up((size_t)input.rows, blocks), in_groups ? BF16_GROUP : 12);
-    /* A group's tokens share cache lines, which two threads should not. */
     job.prepare_tokens = in_groups ? BF16_GROUP : TOKENS_PER_PREPARE;
 
     run_items(run, (int)divide_up(input.rows, job.prepare_tokens), prepare_tokens, &job);

@@ -49,6 +49,16 @@ static inline void *run_private(const Run *run, int thread)
     return run->private + (size_t)thread * run->private_bytes;
 }
 
+/* The processor does not foresee short runs that lie a row apart. A row past the end is ignored.
+ * GCC drops a call to a function that only prefetches, unless it is inlined first. */
+static inline __attribute__((always_inline)) void prefetch_columns(Matrix matrix, int row,
+                                                                   int first, int count)
+{
+    enum { FLOATS_PER_LINE = 16 };
+    for (int index = 0; matrix.data && row < matrix.rows && index < count; index += FLOATS_PER_LINE)
+        __builtin_prefetch(matrix_row(matrix, row) + first + index);
+}
+
 /* Takes `bytes` from the front of a scratch area, keeping the rest aligned. */
 static inline void *scratch_take(uint8_t **area, size_t bytes)
 {

@@ -11,12 +11,30 @@ _Static_assert((int)BF16_GROUP == (int)LANES, "a group of tokens fills a vector"
 
 static void prepare(const float *chunk, void *prepared)
 {
-    for (int pair = 0; pair < PAIRS; pair += 8) {
-        Ints8 pairs = (Ints8)_mm512_cvtneps_pbh(LOAD(__m512, chunk + 2 * pair));
-        UNROLLED
-        for (int index = 0; index < 8; index++)
-            STORE(int32_t, (Ints *)prepared + pair + index, pairs[index]);
+    for (int index = 0; index < CHUNK; index += LANES)
+        STORE(__m256i, (uint16_t *)prepared + index,
+              (__m256i)_mm512_cvtneps_pbh(LOAD(__m512, chunk + index)));
+}
+
+/* In place, for words whose `rows` and `columns` are multiples of 8. */
+INLINE void transpose(void *words, int rows, int columns)
+{
+    int32_t copy[LANES * MAX((int)PAIRS, (int)PANEL_ROWS)];
+    memcpy(copy, words, sizeof(int32_t) * rows * columns);
+    for (int row = 0; row < rows; row += 8) {
+        for (int column = 0; column < columns; column += 8) {
+            Ints8 square[8];
+            UNROLLED
+            for (int index = 0; index < 8; index++)
+                square[index] = LOAD(Ints8, copy + (row + index) * columns + column);
+            store_transposed(square, (int32_t *)words + column * rows + row, (size_t)rows);
+        }
     }
+}
+
+static void interleave(void *group)
+{
+    transpose(group, LANES, PAIRS);
 }
 
 /* One chunk of TILE_HEIGHT rows, times a few groups of tokens. */
@@ -24,6 +42,7 @@ typedef struct {
     const uint8_t *rows[TILE_HEIGHT];
     const Ints *input; /* [group][pair] */
     int depth;
+    bool accumulate;
     float *sums; /* [group][PANEL_ROWS][LANES] */
     Upcoming *next;
 } Tile;
@@ -51,7 +70,9 @@ INLINE void add_tile(int groups, const Tile *tile)
     __m512 totals[TILE_HEIGHT][MAX_GROUPS];
     size_t pairs = (size_t)tile->depth / 2;
     EACH_SUM (row, group)
-        totals[row][group] = LOAD(__m512, tile->sums + (group * PANEL_ROWS + row) * LANES);
+        totals[row][group] = tile->accumulate
+                                 ? LOAD(__m512, tile->sums + (group * PANEL_ROWS + row) * LANES)
+                                 : (__m512){0};
     for (size_t pair = 0; pair < pairs;) {
         upcoming_fetch_row(tile->next, type_bytes(TYPE_BF16, CHUNK), false);
         for (size_t end = MIN(pair + PAIRS_PER_FETCH, pairs); pair < end; pair++)
@@ -63,26 +84,10 @@ INLINE void add_tile(int groups, const Tile *tile)
         STORE(__m512, tile->sums + (group * PANEL_ROWS + row) * LANES, totals[row][group]);
 }
 
-/* From [PANEL_ROWS][LANES] to [LANES][PANEL_ROWS], in place. */
-static void turn_group(float *sums, void *scratch)
-{
-    const Ints8 *halves = memcpy(scratch, sums, PANEL_ROWS * sizeof(Floats));
-    for (int row = 0; row < PANEL_ROWS; row += 8) {
-        for (int half = 0; half < 2; half++) {
-            Ints8 rows[8];
-            UNROLLED
-            for (int index = 0; index < 8; index++)
-                rows[index] = halves[2 * (row + index) + half];
-            store_transposed(rows, sums + 8 * half * PANEL_ROWS + row, PANEL_ROWS);
-        }
-    }
-}
-
 static void panel(const Product *product)
 {
     size_t row_bytes = type_bytes(TYPE_BF16, (size_t)product->width);
     int group_count = (int)divide_up((size_t)product->tokens, LANES);
-    memset(product->sums, 0, (size_t)group_count * PANEL_ROWS * sizeof(Floats));
     for (int start = 0; start < product->width; start += CHUNK) {
         const Ints *input = (const Ints *)(product->input + start / CHUNK * product->chunk_stride);
         Upcoming next = upcoming_after(TYPE_BF16, product, type_bytes(TYPE_BF16, start));
@@ -93,6 +98,7 @@ static void panel(const Product *product)
             for (int first = 0; first < product->rows; first += TILE_HEIGHT) {
                 Tile tile = {.input = input + group * PAIRS,
                              .depth = MIN(CHUNK, product->width - start),
+                             .accumulate = start > 0,
                              .sums = product->sums + (group * PANEL_ROWS + first) * LANES,
                              .next = &next};
                 UNROLLED
@@ -107,7 +113,7 @@ static void panel(const Product *product)
         }
     }
     for (int group = 0; group < group_count; group++)
-        turn_group(product->sums + group * PANEL_ROWS * LANES, product->scratch);
+        transpose(product->sums + group * PANEL_ROWS * LANES, PANEL_ROWS, LANES);
 }
 
-const Bf16Kernels SIMD(bf16) = {prepare, panel};
+const Bf16Kernels SIMD(bf16) = {prepare, interleave, panel};

@@ -115,6 +115,8 @@ typedef struct {
 /* Products of BF16 weights with activations rounded to BF16. */
 typedef struct {
     PrepareKernel *prepare;
+    void (*interleave)(
+        void *group); /* a chunk of each of BF16_GROUP tokens, once all are prepared */
     void (*panel)(const Product *product);
 } Bf16Kernels;
 
