@@ -162,7 +162,7 @@ static void name_kernel(const Program *program, int index, int samples, char *na
         WeightId weight = node->op == OP_LINEAR ? node->parts[0].weight : node->experts.gate;
         DataType type = graph_tensor(graph, weight)->type;
         snprintf(name, size, "%s %s %s", kernels->name, type_info[type].name,
-                 linear_method(kernels, type, rows * input->height));
+                 linear_method(kernels, program->plan, type, rows * input->height));
     } else if (node->op == OP_ATTENTION || node->op == OP_CACHE_WRITE) {
         snprintf(name, size, "%s %s cache", kernels->name,
                  type_info[program->plan->limits.cache_type].name);

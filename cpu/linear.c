@@ -37,21 +37,20 @@ typedef struct {
     int row_items; /* over all outputs */
 } Job;
 
-static Method choose_method(const Kernels *kernels, DataType type, int tokens)
+static Method choose_method(const Kernels *kernels, const Plan *plan, DataType type, int tokens)
 {
     const ProductKernels *products =
         type <= TYPE_BF16 ? &kernels->floats->products[type] : &kernels->quantised->products[type];
     if (tokens <= products->dot_tokens)
         return (Method){products->form, products->dot, "dot", true};
-    /* Rounding the activations doubles the peak. It moves SmolLM2's logits by about 0.01. */
-    if (type == TYPE_BF16 && kernels->bf16)
+    if (type == TYPE_BF16 && kernels->bf16 && plan->limits.rounds_to_bf16)
         return (Method){INPUT_BF16, kernels->bf16->panel, "paired panel", false};
     return (Method){products->form, products->panel, "panel", false};
 }
 
-const char *linear_method(const Kernels *kernels, DataType type, int rows)
+const char *linear_method(const Kernels *kernels, const Plan *plan, DataType type, int rows)
 {
-    return choose_method(kernels, type, rows).name;
+    return choose_method(kernels, plan, type, rows).name;
 }
 
 /* Bytes from one chunk of the prepared input to the next. */
@@ -197,7 +196,7 @@ void linear_apply(const Run *run, const Linear *linear)
     size_t row_bytes = 1;
     for (int part = 0; part < linear->part_count; part++) {
         DataType type = graph_tensor(run->graph, linear->parts[part].weight)->type;
-        Method method = choose_method(run->kernels, type, input.rows);
+        Method method = choose_method(run->kernels, run->plan, type, input.rows);
         job.methods[part] = method;
         if (!job.prepared[method.form])
             job.prepared[method.form] =

@@ -88,7 +88,7 @@ typedef struct {
 void linear_apply(const Run *run, const Linear *linear);
 Scratch linear_scratch(int rows, int width);
 void linear_node(const Run *run);
-const char *linear_method(const Kernels *kernels, DataType type, int rows);
+const char *linear_method(const Kernels *kernels, const Plan *plan, DataType type, int rows);
 
 /* experts.c */
 void experts_node(const Run *run);

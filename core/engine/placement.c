@@ -117,6 +117,7 @@ static bool plan_part(Part *part, Graph *graph, const DecoderOptions *options, i
     batch = MIN(batch, options->context);
     int outputs = options->max_outputs ? options->max_outputs : DECODER_OUTPUTS;
     PlanLimits limits = {.max_samples = batch,
+                         .rounds_to_bf16 = true,
                          .max_outputs = MIN(outputs, batch),
                          .cache_type = options->cache_type,
                          .max_positions = options->context};

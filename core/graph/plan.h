@@ -11,6 +11,9 @@ typedef struct {
     Schedule schedule;
     DataType cache_type; /* TYPE_F16 or TYPE_Q8_0 */
     int max_positions;
+    /* A batch may round its activations to meet BF16 weights, which is twice as fast. A language
+     * model's logits then move by about 0.01; users' own graphs stay exact. */
+    bool rounds_to_bf16;
 } PlanLimits;
 
 typedef struct {

@@ -40,7 +40,7 @@ Test(run, numbers_that_are_not_finite_are_null_in_json)
 
 static void check_linear(const char *file, DataType type, double tolerance)
 {
-    enum { IN = 256, OUT = 40, SAMPLES = 21 };
+    enum { IN = 256, OUT = 40, SAMPLES = 71 };
     const TestWeight weights[] = {{"w", type, {OUT, IN}}, {"b", TYPE_BF16, {OUT}}, {0}};
     write_weights(file, weights);
     float *input = write_input((size_t)SAMPLES * IN);

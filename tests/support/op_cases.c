@@ -36,8 +36,7 @@ static void add_weight_type(DataType type)
     add("embed", (OpCase){.op = OP_EMBED, .steps = {1, 5}, .type = type, .width = width});
     OpCase linear = {.op = OP_LINEAR, .tolerance = EXACT, .steps = {1, 2, 3, 4, 7, 12, 17}};
     linear.type = type;
-    /* Activations may be quantised or rounded to BF16, which whole numbers survive. */
-    linear.input = block > 1 || type == TYPE_BF16 ? DATA_EXACT : DATA_RANDOM;
+    linear.input = block > 1 ? DATA_EXACT : DATA_RANDOM;
     linear.width = width;
     linear.units = 83;
     add("linear", linear);
@@ -56,6 +55,30 @@ static void add_weight_type(DataType type)
                                        .input = DATA_EXTREME,
                                        .width = 256,
                                        .units = 40});
+}
+
+/* Some processors round a batch's activations to BF16, which whole numbers survive. */
+static void add_rounded_products(void)
+{
+    OpCase linear = {.op = OP_LINEAR,
+                     .tolerance = EXACT,
+                     .steps = {9, 32, 33, 64, 75, 293},
+                     .type = TYPE_BF16,
+                     .input = DATA_EXACT,
+                     .rounds_to_bf16 = true,
+                     .width = 301,
+                     .units = 67};
+    add("rounded linear", linear);
+    linear.width = 288;
+    linear.variant = WITH_BIAS | WITH_SWIGLU;
+    add("rounded linear", linear);
+    add("rounded linear", (OpCase){.op = OP_LINEAR,
+                                   .tolerance = BF16_INPUT,
+                                   .steps = {65},
+                                   .type = TYPE_BF16,
+                                   .rounds_to_bf16 = true,
+                                   .width = 21,
+                                   .units = 5});
 }
 
 static void add_fused_products(void)
@@ -79,33 +102,6 @@ static void add_fused_products(void)
                                .type = TYPE_Q8_0,
                                .width = 64,
                                .units = 67});
-    add("few tokens, unrounded", (OpCase){.op = OP_LINEAR,
-                                          .tolerance = EXACT,
-                                          .steps = {1, 2, 3, 4, 7, 8},
-                                          .type = TYPE_BF16,
-                                          .width = 301,
-                                          .units = 83});
-    add("long batch", (OpCase){.op = OP_LINEAR,
-                               .tolerance = EXACT,
-                               .steps = {32, 33, 64, 75, 293},
-                               .type = TYPE_BF16,
-                               .input = DATA_EXACT,
-                               .width = 288,
-                               .units = 67});
-    add("fused linear", (OpCase){.op = OP_LINEAR,
-                                 .tolerance = EXACT,
-                                 .steps = {19, 50},
-                                 .type = TYPE_BF16,
-                                 .input = DATA_EXACT,
-                                 .width = 256,
-                                 .units = 70,
-                                 .variant = WITH_BIAS | WITH_SWIGLU});
-    add("long batch", (OpCase){.op = OP_LINEAR,
-                               .tolerance = BF16_INPUT,
-                               .steps = {65},
-                               .type = TYPE_BF16,
-                               .width = 21,
-                               .units = 5});
     add("experts", (OpCase){.op = OP_EXPERTS,
                             .tolerance = EXACT,
                             .steps = {1, 3, 41},
@@ -156,6 +152,7 @@ const OpCase *op_cases(int *count)
         for (DataType type = 0; type < TYPE_COUNT; type++)
             add_weight_type(type);
         add_fused_products();
+        add_rounded_products();
         add_row_ops();
         add_attention(TYPE_F16, (HeadShape){4, 2, 128}, 0, WITH_FUSED_ROPE | WITH_NORM, 70);
         add_attention(TYPE_F16, (HeadShape){2, 1, 32}, 0, WITH_FUSED_ROPE, 530);
@@ -278,6 +275,7 @@ bool op_case_check(const OpCase *op_case, const Device *device, Processor *proce
         limits.max_positions += op_case->steps[index];
     }
     limits.max_outputs = limits.max_samples;
+    limits.rounds_to_bf16 = op_case->rounds_to_bf16;
     Graph graph;
     Plan plan = {0};
     Runner runners[2] = {{.device = device, .processor = processor}, {.device = &reference_device}};

@@ -21,6 +21,7 @@ typedef struct {
 
     DataType type; /* of the weights, or of the cache */
     DataKind input;
+    bool rounds_to_bf16; /* as PlanLimits has it */
     int width;
     int units;   /* the output's width, or the experts' */
     int variant; /* picks among an op's forms; op_graphs.c says how */
