@@ -125,5 +125,6 @@ int main(int count, char **words)
     require(count == 2, &(Error){"usage: micro MODEL"});
     measure_graphs();
     measure_decoder(words[1]);
+    measure_prose(words[1]);
     return missed;
 }

@@ -1,7 +1,7 @@
 /* What the parts of `make bench-micro` share. A failure to set something up ends the program. */
 #pragma once
 
-#include "core/base/error.h"
+#include "core/engine/model.h"
 
 typedef struct {
     void (*call)(void *context);
@@ -30,5 +30,9 @@ void require(bool done, const Error *error);
 /* How often the calling thread has read the clock. */
 long clock_reads(void);
 
+/* On the CPU. */
+Model *load_model(const char *path, CacheLayout layout, ModelScope scope);
+
 void measure_graphs(void);
 void measure_decoder(const char *model_path);
+void measure_prose(const char *model_path);

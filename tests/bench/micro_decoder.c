@@ -22,11 +22,12 @@ typedef struct {
     int chat; /* the current one */
 } Case;
 
-static Model *load(const char *path, CacheLayout layout)
+Model *load_model(const char *path, CacheLayout layout, ModelScope scope)
 {
     static const Device *const devices[] = {&cpu_device, NULL};
     ModelOptions options = {.devices = devices,
                             .families = model_families,
+                            .scope = scope,
                             .decoder = {.layout = layout, .cache_type = TYPE_F16, .context = 2048}};
     Model *model = model_load(path, &options, NULL, &error);
     require(model, &error);
@@ -114,8 +115,8 @@ static void measure_sharing(Decoder *contiguous, Decoder *paged)
 
 void measure_decoder(const char *model_path)
 {
-    Model *contiguous = load(model_path, CACHE_CONTIGUOUS);
-    Model *paged = load(model_path, CACHE_PAGED);
+    Model *contiguous = load_model(model_path, CACHE_CONTIGUOUS, MODEL_WEIGHTS);
+    Model *paged = load_model(model_path, CACHE_PAGED, MODEL_WEIGHTS);
     Random random = {1};
     for (int i = 0; i < DEEP; i++) {
         chats[0][i] = random_below(&random, paged->decoder->vocabulary);

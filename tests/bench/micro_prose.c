@@ -1,0 +1,98 @@
+/* What speculation costs where it has little to guess. The bound is finer than the noise between
+ * two runs, so two copies of a model write the same replies, a few tokens in turn. */
+#include "core/base/clock.h"
+#include "core/engine/generator.h"
+#include "core/engine/model.h"
+#include "tests/bench/micro.h"
+
+enum { MOST_TOKENS = 200, TOKENS_IN_TURN = 4, WRITERS = 2 };
+static const double MOST_RATIO = 1.02;
+
+static const char *const requests[] = {
+    "Write a long story about a lighthouse keeper who finds a map.",
+    "Describe a walk through a harbour town in winter.",
+    "Write a letter to a friend about learning to cook.",
+    "Why did the printing press matter? Answer in an essay.",
+    "Tell a fable about a fox and a heron.",
+    "Write a speech for the opening of a village library.",
+    "Explain to a child how rain is made.",
+    "Write a diary entry by a night train's conductor.",
+};
+
+typedef struct {
+    Model *model;
+    Generator generator;
+    double seconds;
+} Writer;
+
+static Error error;
+
+static void start_reply(Writer *writer, size_t request, bool speculate)
+{
+    Prompt prompt;
+    PromptMessage message = {.role = ROLE_USER, .content = requests[request]};
+    require(
+        chat_format_encode(writer->model->format, &message, 1, (PromptOptions){0}, &prompt, &error),
+        &error);
+    /* A small model's greedy text repeats itself, which would flatter the guesses. */
+    Sampling sampling = {.temperature = 0.8f, .top_p = 0.95f, .penalty = 1, .seed = request};
+    generator_start(&writer->generator, sampling, speculate);
+    require(generator_prompt(&writer->generator, prompt.tokens.ids, (int)prompt.tokens.count, NULL,
+                             &error) == RUN_DONE,
+            &error);
+    prompt_free(&prompt);
+}
+
+/* False at the reply's end. */
+static bool take_turn(Writer *writer, int written)
+{
+    double start = clock_seconds();
+    bool goes_on = true;
+    for (int count = written; goes_on && count < written + TOKENS_IN_TURN; count++) {
+        int32_t token = 0;
+        require(generator_next(&writer->generator, MOST_TOKENS - count, &token, &error) == RUN_DONE,
+                &error);
+        goes_on = !tokenizer_is_end(writer->model->tokenizer, token);
+    }
+    writer->seconds += clock_seconds() - start;
+    return goes_on;
+}
+
+void measure_prose(const char *model_path)
+{
+    Writer writers[WRITERS] = {{0}}; /* the second speculates */
+    for (int side = 0; side < WRITERS; side++) {
+        writers[side].model = load_model(model_path, CACHE_PAGED, MODEL_CHAT);
+        generator_create(&writers[side].generator, writers[side].model->decoder);
+    }
+    int guessed = 0;
+    int accepted = 0;
+    int tokens = 0;
+    for (size_t request = 0; request < COUNT_OF(requests); request++) {
+        for (int side = 0; side < WRITERS; side++)
+            start_reply(&writers[side], request, side == 1);
+        int prompt_length = writers[0].generator.count;
+        bool goes_on = true;
+        for (int written = 0; goes_on && written < MOST_TOKENS; written += TOKENS_IN_TURN) {
+            for (int side = 0; side < WRITERS; side++)
+                goes_on = take_turn(&writers[side], written) && goes_on;
+        }
+        require(writers[0].generator.count == writers[1].generator.count,
+                &(Error){"the two replies differ in length"});
+        tokens += writers[0].generator.count - prompt_length;
+        guessed += writers[1].generator.guessed;
+        accepted += writers[1].generator.accepted;
+        for (int side = 0; side < WRITERS; side++)
+            generator_finish(&writers[side].generator);
+    }
+    double ratio = writers[1].seconds / writers[0].seconds;
+    print_heading("Speculation, one token", "off", "on");
+    print_row("free prose",
+              (Comparison){writers[0].seconds / tokens, writers[1].seconds / tokens, ratio},
+              "%d tokens, %d of %d guesses right; at most %.2f: %s", tokens, accepted, guessed,
+              MOST_RATIO, verdict(ratio <= MOST_RATIO));
+    for (int side = 0; side < WRITERS; side++) {
+        generator_free(&writers[side].generator);
+        model_free(writers[side].model);
+    }
+}
