@@ -55,7 +55,7 @@ static inline __attribute__((always_inline)) void prefetch_columns(Matrix matrix
                                                                    int first, int count)
 {
     enum { FLOATS_PER_LINE = 16 };
-    for (int index = 0; matrix.data && row < matrix.rows && index < count; index += FLOATS_PER_LINE)
+    for (int index = 0; row < matrix.rows && index < count; index += FLOATS_PER_LINE)
         __builtin_prefetch(matrix_row(matrix, row) + first + index);
 }
 
