@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void reserve(Buffer *buffer, size_t length)
+void buffer_reserve(Buffer *buffer, size_t length)
 {
     buffer->data = array_reserve(buffer->data, &buffer->capacity, length + 1, 1);
 }
@@ -13,7 +13,7 @@ static void reserve(Buffer *buffer, size_t length)
 void buffer_splice(Buffer *buffer, size_t offset, size_t removed, const void *bytes, size_t length)
 {
     size_t tail = buffer->length - offset - removed;
-    reserve(buffer, offset + length + tail);
+    buffer_reserve(buffer, offset + length + tail);
     if (tail > 0)
         memmove(buffer->data + offset + length, buffer->data + offset + removed, tail);
     if (length > 0)
@@ -45,7 +45,7 @@ void buffer_format(Buffer *buffer, const char *format, ...)
     va_end(arguments);
     if (length < 0)
         return;
-    reserve(buffer, buffer->length + (size_t)length);
+    buffer_reserve(buffer, buffer->length + (size_t)length);
     va_start(arguments, format);
     vsnprintf(buffer->data + buffer->length, (size_t)length + 1, format, arguments);
     va_end(arguments);

@@ -9,6 +9,9 @@ typedef struct {
     size_t capacity;
 } Buffer;
 
+/* Makes room for contents of this length, which saves moving them as they grow. */
+void buffer_reserve(Buffer *buffer, size_t length);
+
 void buffer_append(Buffer *buffer, const void *bytes, size_t length);
 void buffer_append_text(Buffer *buffer, const char *text);
 void buffer_append_byte(Buffer *buffer, char byte);

@@ -107,13 +107,8 @@ static void merge_symbols(Merger *merger, const char *text, uint32_t length)
 
 static void emit(Merger *merger, int32_t id)
 {
-    bool unknown = id < 0;
-    bool fused = unknown && merger->after_unknown && merger->tokenizer->rules.fuse_unknown;
-    merger->after_unknown = unknown;
-    if (unknown)
-        id = merger->tokenizer->unknown;
-    if (id >= 0 && !fused)
-        tokens_append(merger->tokens, id);
+    merger->met_unknown |= id < 0;
+    tokens_append(&merger->parts.tokens, id);
 }
 
 static void emit_symbol(Merger *merger, const char *text, uint32_t start)
@@ -155,18 +150,12 @@ static bool merge_in_windows(Merger *merger, const char *text, size_t length, si
     return true;
 }
 
-static void encode_part(Merger *merger, const char *text, size_t length, uint64_t key)
+static void encode_part(Merger *merger, const char *text, size_t length, MemoEntry *entry)
 {
-    size_t first = merger->tokens->count;
-    bool after_unknown = merger->after_unknown;
-    for (size_t window = FIRST_WINDOW; !merge_in_windows(merger, text, length, window);
-         window *= 4) {
-        merger->tokens->count = first;
-        merger->after_unknown = after_unknown;
-    }
-    /* Unknown tokens may fuse across a seam, so the parts beside them are not remembered. */
-    if (!after_unknown && !merger->after_unknown)
-        memo_store(&merger->memo, key, merger->tokens, first);
+    size_t first = merger->parts.tokens.count;
+    for (size_t window = FIRST_WINDOW; !merge_in_windows(merger, text, length, window); window *= 4)
+        merger->parts.tokens.count = first;
+    memo_fill(&merger->parts, entry, first);
 }
 
 /* With no unknown token, Hugging Face drops a byte that has no token before it merges. */
@@ -188,11 +177,12 @@ static const char *drop_missing_bytes(Merger *merger, const char *word, size_t *
 }
 
 /* Cuts a word at its seams: between two bytes that no token spans, the sides merge on their own. */
-static void encode_parts(Merger *merger, const char *word, size_t length)
+static void encode_parts(Merger *merger, const char *word, size_t length, Tokens *tokens)
 {
     const bool(*seams)[256] = merger->tokenizer->seams;
     uint32_t bounds[1 + SEAMS_AT_ONCE];
-    uint64_t keys[SEAMS_AT_ONCE];
+    MemoEntry *entries[SEAMS_AT_ONCE];
+    uint16_t fresh[SEAMS_AT_ONCE];
     bounds[0] = 0;
     for (size_t at = 1; bounds[0] < length;) {
         size_t count = 0;
@@ -203,44 +193,59 @@ static void encode_parts(Merger *merger, const char *word, size_t length)
         }
         if (at == length)
             bounds[1 + count++] = (uint32_t)length;
-        memo_make_keys(&merger->memo, MEMO_PART, word, bounds, count, keys);
-        for (size_t part = 0; part < count; part++) {
-            if (!merger->after_unknown)
-                part += memo_recall(&merger->memo, keys + part, count - part, merger->tokens);
-            if (part < count)
-                encode_part(merger, word + bounds[part], bounds[part + 1] - bounds[part],
-                            keys[part]);
-        }
+        size_t fresh_count = memo_find(&merger->parts, word, bounds, count, entries, fresh);
+        for (const uint16_t *part = fresh; part < fresh + fresh_count; part++)
+            encode_part(merger, word + bounds[*part], bounds[*part + 1] - bounds[*part],
+                        entries[*part]);
+        memo_recall(&merger->parts, entries, count, tokens);
         bounds[0] = bounds[count];
     }
 }
 
+/* Turns each -1 from `first` on, or each run of them, into the unknown token if there is one. */
+static void name_unknowns(const Tokenizer *tokenizer, Tokens *tokens, size_t first)
+{
+    size_t kept = first;
+    bool after_unknown = false;
+    for (size_t at = first; at < tokens->count; at++) {
+        bool unknown = tokens->ids[at] < 0;
+        bool fused = unknown && after_unknown && tokenizer->rules.fuse_unknown;
+        int32_t id = unknown ? tokenizer->unknown : tokens->ids[at];
+        if (id >= 0 && !fused)
+            tokens->ids[kept++] = id;
+        after_unknown = unknown;
+    }
+    tokens->count = kept;
+}
+
 const char *bpe_pad(Buffer *text)
 {
-    static const char padding[FINGERPRINT_PADDING];
+    static const char padding[BPE_PADDING];
     buffer_append(text, padding, sizeof padding);
     buffer_truncate(text, text->length - sizeof padding);
     return text->data;
 }
 
-void bpe_encode(Merger *merger, const char *word, size_t length)
+void bpe_encode(Merger *merger, const char *word, size_t length, Tokens *tokens)
 {
     const Tokenizer *tokenizer = merger->tokenizer;
     int32_t id = tokenizer->rules.ignore_merges ? trie_find(&tokenizer->words, word, length) : -1;
-    merger->after_unknown = false;
     if (id >= 0) {
-        emit(merger, id);
+        tokens_append(tokens, id);
         return;
     }
     if (tokenizer->rules.byte_level && tokenizer->unknown < 0)
         word = drop_missing_bytes(merger, word, &length);
-    encode_parts(merger, word, length);
+    size_t first = tokens->count;
+    encode_parts(merger, word, length, tokens);
+    if (merger->met_unknown)
+        name_unknowns(tokenizer, tokens, first);
 }
 
 void bpe_free(Merger *merger)
 {
     free(merger->symbols);
     free(merger->tree);
-    memo_free(&merger->memo);
+    memo_free(&merger->parts);
     buffer_free(&merger->spelled);
 }

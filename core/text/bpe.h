@@ -29,34 +29,37 @@ struct Tokenizer {
     Token *tokens;
     char *bytes; /* what the tokens decode to: no byte map, and spaces for U+2581 */
     Merges merges;
-    Trie words;               /* normal tokens */
+    Trie words;               /* normal tokens; left empty when nothing looks them up */
     Trie added;               /* control and added tokens */
     int32_t byte_tokens[256]; /* for a byte that no merge took; -1 where missing */
     bool seams[256][256];     /* true where no token has the second byte right after the first */
     pcre2_code *patterns[VOCABULARY_MAX_PATTERNS];
     size_t pattern_count;
-    bool has_cuts; /* the patterns are among those that the rules hold for */
-    CutRules cut_rules;
+    CutStyle cut_style;
+    Memo common; /* the spans that are known beforehand; empty without cuts */
 };
 
 typedef struct Symbol Symbol;
 
-/* Room for merging, reused from word to word. Start from {tokenizer, tokens, memo}. */
+/* Room for merging, reused from word to word. Start from {tokenizer}. */
 typedef struct {
     const Tokenizer *tokenizer;
-    Tokens *tokens;
-    Memo memo;
+    Memo parts; /* with -1 for what the vocabulary cannot spell */
     Symbol *symbols;
     uint64_t *tree;
     size_t capacity;
     size_t leaves;
-    bool after_unknown;
+    bool met_unknown;
     Buffer spelled;
 } Merger;
 
-/* Makes the buffer's text fit for bpe_encode, which reads a little past the end. */
+enum { BPE_PADDING = CUTS_PADDING };
+
+_Static_assert(BPE_PADDING >= (int)FINGERPRINT_PADDING, "the padding serves both");
+
+/* Makes the buffer's text fit for cutting and merging, which read a little past the end. */
 const char *bpe_pad(Buffer *text);
 
 /* Appends the tokens of one piece that the patterns left. */
-void bpe_encode(Merger *merger, const char *word, size_t length);
+void bpe_encode(Merger *merger, const char *word, size_t length, Tokens *tokens);
 void bpe_free(Merger *merger);

@@ -1,8 +1,11 @@
 /* Encoding: cut out added tokens, normalise each stretch between them, split it, and merge. */
-#include "core/text/bpe.h"
+#include "core/text/split.h"
 #include "core/text/utf8.h"
 
 #include <string.h>
+
+/* Guesses, for making room beforehand. */
+enum { USUAL_TOKEN_BYTES = 3, BYTES_PER_NEW_SPAN = 16 };
 
 typedef struct {
     const Tokenizer *tokenizer;
@@ -11,73 +14,10 @@ typedef struct {
     bool reads_control;
     const uint8_t *marks; /* NULL, with token_marks, when the text has none */
     Buffer *token_marks;
-    Merger merger;
-    pcre2_match_data *match;
+    Tokens *tokens;
+    Splitter splitter;
     Buffer normal;
 } Encoder;
-
-/* Splits valid text by pattern number `stage`; both matches and gaps go on to the next. */
-static void split(Encoder *encoder, size_t stage, const char *text, size_t length)
-{
-    if (length == 0)
-        return;
-    if (stage == encoder->tokenizer->pattern_count) {
-        bpe_encode(&encoder->merger, text, length);
-        return;
-    }
-    const PCRE2_SIZE *found = pcre2_get_ovector_pointer(encoder->match);
-    size_t done = 0;
-    while (done < length &&
-           pcre2_match(encoder->tokenizer->patterns[stage], (PCRE2_SPTR)text, length, done,
-                       PCRE2_NO_UTF_CHECK, encoder->match, NULL) >= 0) {
-        size_t start = MAX(found[0], done);
-        size_t end = MAX(found[1], start);
-        if (end == done) { /* an empty match must not stop the progress */
-            int32_t code = 0;
-            end += utf8_decode(text + end, length - end, &code);
-        }
-        split(encoder, stage + 1, text + done, start - done);
-        split(encoder, stage + 1, text + start, end - start);
-        done = end;
-    }
-    split(encoder, stage + 1, text + done, length - done);
-}
-
-/* Patterns take only valid text, so any other byte is a piece of its own. */
-static void split_any_bytes(Encoder *encoder, const char *text, size_t length)
-{
-    for (size_t at = 0; at < length;) {
-        size_t valid = utf8_valid_length(text + at, length - at);
-        if (valid > 0)
-            split(encoder, 0, text + at, valid);
-        else
-            bpe_encode(&encoder->merger, text + at, 1);
-        at += MAX(valid, 1);
-    }
-}
-
-static void split_between_cuts(Encoder *encoder, const char *text, size_t length)
-{
-    Memo *memo = &encoder->merger.memo;
-    Tokens *tokens = encoder->merger.tokens;
-    uint32_t bounds[1 + CUTS_AT_ONCE];
-    uint64_t keys[CUTS_AT_ONCE];
-    bounds[0] = 0;
-    for (size_t start = 1; start < length; start += CUTS_AT_ONCE) {
-        size_t count = cuts_find(&encoder->tokenizer->cut_rules, text, length, start, bounds + 1);
-        memo_make_keys(memo, MEMO_UNSPLIT, text, bounds, count, keys);
-        for (size_t index = 0; index < count; index++) {
-            index += memo_recall(memo, keys + index, count - index, tokens);
-            if (index == count)
-                break;
-            size_t first = tokens->count;
-            split_any_bytes(encoder, text + bounds[index], bounds[index + 1] - bounds[index]);
-            memo_store(memo, keys[index], tokens, first);
-        }
-        bounds[0] = bounds[count];
-    }
-    split_any_bytes(encoder, text + bounds[0], length - bounds[0]);
-}
 
 /* SentencePiece cannot tell its sign for a space from a space. */
 static void replace_space_signs(Buffer *text)
@@ -97,6 +37,7 @@ static void normalise(Encoder *encoder, size_t start, size_t end)
     const EncodingRules *rules = &encoder->tokenizer->rules;
     Buffer *normal = &encoder->normal;
     buffer_truncate(normal, 0);
+    buffer_reserve(normal, strlen(" ") + end - start + BPE_PADDING);
     if (rules->nfc)
         utf8_append_nfc(normal, encoder->text + start, end - start);
     else
@@ -113,7 +54,7 @@ static void normalise(Encoder *encoder, size_t start, size_t end)
  * them a little, so the last token takes whatever remains. */
 static void mark_tokens(Encoder *encoder, size_t first, size_t start, size_t end)
 {
-    const Tokens *tokens = encoder->merger.tokens;
+    const Tokens *tokens = encoder->tokens;
     for (size_t i = first; encoder->marks && i < tokens->count; i++) {
         size_t length = encoder->tokenizer->tokens[tokens->ids[i]].length;
         size_t stop = i + 1 == tokens->count ? end : MIN(start + length, end);
@@ -128,15 +69,10 @@ static void encode_stretch(Encoder *encoder, size_t start, size_t end)
 {
     if (start == end)
         return;
-    size_t first = encoder->merger.tokens->count;
+    size_t first = encoder->tokens->count;
     normalise(encoder, start, end);
     const Buffer *normal = &encoder->normal;
-    if (encoder->tokenizer->has_cuts)
-        split_between_cuts(encoder, normal->data, normal->length);
-    else if (encoder->tokenizer->pattern_count > 0)
-        split_any_bytes(encoder, normal->data, normal->length);
-    else
-        bpe_encode(&encoder->merger, normal->data, normal->length);
+    splitter_encode(&encoder->splitter, normal->data, normal->length, encoder->tokens);
     mark_tokens(encoder, first, start, end);
 }
 
@@ -185,9 +121,9 @@ static size_t skip_spaces(const Encoder *encoder, size_t at)
 
 static void encode(Encoder *encoder, Tokens *tokens)
 {
-    encoder->merger =
-        (Merger){.tokenizer = encoder->tokenizer, .tokens = tokens, .memo = memo_create()};
-    encoder->match = pcre2_match_data_create(1, NULL);
+    encoder->tokens = tokens;
+    tokens_reserve(tokens, encoder->length / USUAL_TOKEN_BYTES);
+    encoder->splitter = splitter_create(encoder->tokenizer, encoder->length / BYTES_PER_NEW_SPAN);
     size_t done = 0;
     for (size_t at = 0; at < encoder->length;) {
         int32_t id = match_added(encoder, at);
@@ -205,8 +141,7 @@ static void encode(Encoder *encoder, Tokens *tokens)
         done = at = token->strips_right ? skip_spaces(encoder, at) : at;
     }
     encode_stretch(encoder, done, encoder->length);
-    pcre2_match_data_free(encoder->match);
-    bpe_free(&encoder->merger);
+    splitter_free(&encoder->splitter);
     buffer_free(&encoder->normal);
 }
 

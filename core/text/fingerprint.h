@@ -6,6 +6,7 @@
 
 #include "core/base/random.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 /* This many bytes past the end of a text are read, and ignored. */
@@ -38,7 +39,8 @@ static inline uint64_t fingerprint(const FingerprintSeed *seed, const char *text
     uint64_t state = (uint64_t)label << 32 | length;
     uint64_t words[2];
     uint64_t masks[2];
-    for (; length > sizeof words; length -= sizeof words, text += sizeof words) {
+    for (; __builtin_expect(length > sizeof words, false);
+         length -= sizeof words, text += sizeof words) {
         memcpy(words, text, sizeof words);
         state = fingerprint_step(seed, state, words[0], words[1]);
     }

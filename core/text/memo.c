@@ -1,35 +1,15 @@
 /* The memo's hash table, which grows to a limit and then starts again. */
 #include "core/text/memo.h"
 
-#include "core/text/vocabulary.h"
+enum { FEWEST_SLOTS = 64, MOST_SLOTS = 2 * MEMO_MOST, KEYS_AT_ONCE = 128 };
 
-enum { FEWEST_SLOTS = 64, MOST_SLOTS = 1 << 16, GROWTH = 4 };
-
-/* Most texts have few tokens, and keeping those in the entry saves a second miss of the cache. */
-enum { INLINE_IDS = 3, ID_BITS = 20, COUNT_SHIFT = INLINE_IDS * ID_BITS, MANY = INLINE_IDS + 1 };
-
-_Static_assert(VOCABULARY_MAX_TOKENS <= 1 << ID_BITS, "an id must fit in its bits");
-
-struct MemoEntry {
-    uint64_t key;
-    /* A count above that many ids, or MANY above the count and the index of the first among the
-     * encoding's tokens. 0 in an empty slot. */
-    uint64_t value;
-};
-
-enum { INDEX_BITS = 32, MOST_TOKENS = 1 << ID_BITS };
-
-Memo memo_create(void)
-{
-    Memo memo = {.slot_count = FEWEST_SLOTS};
-    memo.slots = memory_zeroed(memo.slot_count, sizeof *memo.slots);
-    memo.seed = fingerprint_seed(memo.slots);
-    return memo;
-}
+/* Copying too many ids costs less than a loop whose end cannot be predicted. */
+enum { USUAL_IDS = 4 };
 
 void memo_free(Memo *memo)
 {
     free(memo->slots);
+    tokens_free(&memo->tokens);
     *memo = (Memo){0};
 }
 
@@ -38,85 +18,121 @@ static MemoEntry *find_slot(const Memo *memo, uint64_t key)
 {
     for (size_t slot = key;; slot++) {
         MemoEntry *entry = &memo->slots[slot & (memo->slot_count - 1)];
-        if (entry->key == key || entry->value == 0)
+        if (__builtin_expect(entry->key == key, true) || entry->key == 0)
             return entry;
     }
 }
 
-static void reserve(Tokens *tokens, size_t more)
+static void make_room(Memo *memo, size_t more)
 {
-    if (tokens->count + more > tokens->capacity)
-        tokens->ids = array_reserve(tokens->ids, &tokens->capacity, tokens->count + more,
-                                    sizeof *tokens->ids);
-}
-
-static void append_again(Tokens *tokens, uint64_t value)
-{
-    size_t count = (value >> INDEX_BITS) % MOST_TOKENS;
-    reserve(tokens, count);
-    memcpy(tokens->ids + tokens->count, tokens->ids + (uint32_t)value, count * sizeof *tokens->ids);
-    tokens->count += count;
-}
-
-void memo_make_keys(const Memo *memo, MemoKind kind, const char *text, const uint32_t *bounds,
-                    size_t count, uint64_t *keys)
-{
-    const Memo table = *memo; /* a copy, which no write of a key can change, stays in registers */
-    for (size_t index = 0; index < count; index++) {
-        size_t length = bounds[index + 1] - bounds[index];
-        keys[index] = fingerprint(&table.seed, text + bounds[index], length, kind);
-        __builtin_prefetch(&table.slots[keys[index] & (table.slot_count - 1)]);
-    }
-}
-
-size_t memo_recall(const Memo *memo, const uint64_t *keys, size_t count, Tokens *tokens)
-{
-    for (size_t known = 0; known < count; known++) {
-        uint64_t value = find_slot(memo, keys[known])->value;
-        if (value == 0)
-            return known;
-        if (value >> COUNT_SHIFT == MANY) {
-            append_again(tokens, value);
-            continue;
-        }
-        /* Writing too many costs less than a loop whose end cannot be predicted. */
-        reserve(tokens, INLINE_IDS);
-        int32_t *ids = tokens->ids + tokens->count;
-#pragma GCC unroll 3
-        for (int index = 0; index < INLINE_IDS; index++)
-            ids[index] = (int32_t)((value >> index * ID_BITS) % (1 << ID_BITS));
-        tokens->count += value >> COUNT_SHIFT;
-    }
-    return count;
-}
-
-static void make_room(Memo *memo)
-{
-    if (memo->slot_count == MOST_SLOTS) {
+    if (memo->used + more > MOST_SLOTS / 2 && memo->slot_count == MOST_SLOTS) {
         memset(memo->slots, 0, memo->slot_count * sizeof *memo->slots);
-        memo->used = 0;
+        memo->used = memo->tokens.count = 0;
         return;
     }
     Memo old = *memo;
-    memo->slot_count *= GROWTH;
+    memo->slot_count = MAX(old.slot_count, FEWEST_SLOTS);
+    while (memo->used + more > memo->slot_count / 2 && memo->slot_count < MOST_SLOTS)
+        memo->slot_count *= 2;
     memo->slots = memory_zeroed(memo->slot_count, sizeof *memo->slots);
-    for (const MemoEntry *entry = old.slots; entry < old.slots + old.slot_count; entry++) {
-        if (entry->value)
-            *find_slot(memo, entry->key) = *entry;
+    if (!old.slots)
+        memo->seed = memo->common ? memo->common->seed : fingerprint_seed(memo->slots);
+    for (size_t slot = 0; slot < old.slot_count; slot++) {
+        if (old.slots[slot].key)
+            *find_slot(memo, old.slots[slot].key) = old.slots[slot];
     }
     free(old.slots);
 }
 
-void memo_store(Memo *memo, uint64_t key, const Tokens *tokens, size_t first)
+void memo_reserve(Memo *memo, size_t more)
 {
-    uint64_t count = tokens->count - first;
-    if (count >= MOST_TOKENS)
-        return;
-    uint64_t value = count > INLINE_IDS ? count << INDEX_BITS | first : 0;
-    for (size_t index = 0; count <= INLINE_IDS && index < count; index++)
-        value |= (uint64_t)tokens->ids[first + index] << index * ID_BITS;
-    if (memo->used == memo->slot_count / 2)
-        make_room(memo);
-    *find_slot(memo, key) = (MemoEntry){key, MIN(count, MANY) << COUNT_SHIFT | value};
-    memo->used++;
+    while (memo->used + more > memo->slot_count / 2)
+        make_room(memo, more);
+}
+
+/* Fills those fresh entries that the common memo knows, and returns how many stay in the list. */
+static size_t copy_common(Memo *memo, MemoEntry *const *entries, uint16_t *fresh, size_t count)
+{
+    const Memo *common = memo->common;
+    for (size_t index = 0; index < count; index++)
+        __builtin_prefetch(&common->slots[entries[fresh[index]]->key & (common->slot_count - 1)]);
+    size_t kept = 0;
+    int32_t *ids = tokens_reserve(&memo->tokens, count);
+    size_t first = memo->tokens.count;
+    memo->tokens.count += count;
+    /* Whether a text is known cannot be predicted, so each is filled, and some again later. */
+    for (size_t index = 0; index < count; index++) {
+        MemoEntry *entry = entries[fresh[index]];
+        const MemoEntry *known = find_slot(common, entry->key);
+        ids[index] = (int32_t)known->first;
+        *entry = (MemoEntry){entry->key, (uint32_t)(first + index), 1};
+        fresh[kept] = fresh[index];
+        kept += known->count != 1;
+    }
+    return kept;
+}
+
+/* The slots are fetched from memory meanwhile. Out of line, the loop has registers enough. */
+static __attribute__((noinline)) void make_keys(const Memo *restrict memo, const char *text,
+                                                const uint32_t *bounds, size_t count,
+                                                uint64_t *restrict keys)
+{
+    for (size_t index = 0; index < count; index++) {
+        keys[index] =
+            fingerprint(&memo->seed, text + bounds[index], bounds[index + 1] - bounds[index], 0);
+        __builtin_prefetch(&memo->slots[keys[index] & (memo->slot_count - 1)]);
+    }
+}
+
+size_t memo_find(Memo *memo, const char *text, const uint32_t *bounds, size_t count,
+                 MemoEntry **entries, uint16_t *fresh)
+{
+    memo_reserve(memo, count);
+    const Memo table = *memo; /* a copy, which no write of a key can change, stays in registers */
+    size_t fresh_count = 0;
+    uint64_t keys[KEYS_AT_ONCE];
+    for (size_t first = 0; first < count; first += KEYS_AT_ONCE) {
+        size_t batch = MIN(count - first, KEYS_AT_ONCE);
+        make_keys(&table, text, bounds + first, batch, keys);
+        for (size_t index = 0; index < batch; index++) {
+            MemoEntry *entry = entries[first + index] = find_slot(&table, keys[index]);
+            if (entry->key != keys[index]) {
+                entry->key = keys[index];
+                fresh[fresh_count++] = (uint16_t)(first + index);
+            }
+        }
+    }
+    memo->used += fresh_count;
+    return memo->common ? copy_common(memo, entries, fresh, fresh_count) : fresh_count;
+}
+
+Memo memo_take_common(Memo *memo)
+{
+    for (MemoEntry *entry = memo->slots; entry < memo->slots + memo->slot_count; entry++) {
+        if (entry->count == 1)
+            entry->first = (uint32_t)memo->tokens.ids[entry->first];
+    }
+    tokens_free(&memo->tokens);
+    Memo common = *memo;
+    *memo = (Memo){0};
+    return common;
+}
+
+void memo_recall(Memo *memo, MemoEntry *const *entries, size_t count, Tokens *tokens)
+{
+    const int32_t *known = tokens_reserve(&memo->tokens, USUAL_IDS) - memo->tokens.count;
+    int32_t *next = tokens_reserve(tokens, count * USUAL_IDS);
+#pragma GCC unroll 4
+    for (size_t index = 0; index < count; index++) {
+        MemoEntry entry = *entries[index];
+        if (__builtin_expect(entry.count <= USUAL_IDS, true)) {
+            memcpy(next, known + entry.first, USUAL_IDS * sizeof *next);
+        } else {
+            tokens->count = (size_t)(next - tokens->ids);
+            next = tokens_reserve(tokens, entry.count + count * USUAL_IDS);
+            memcpy(next, known + entry.first, entry.count * sizeof *next);
+        }
+        next += entry.count;
+    }
+    tokens->count = (size_t)(next - tokens->ids);
 }

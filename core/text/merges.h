@@ -63,6 +63,11 @@ static inline uint64_t merges_filter_bits(uint64_t key)
     return 1ULL << key % 64 | 1ULL << (key >> 6) % 64;
 }
 
+static inline bool merges_may_have(const Merges *merges, uint64_t key)
+{
+    return !(merges_filter_bits(key) & ~*merges_filter_word(merges, key));
+}
+
 static inline size_t merges_first_slot(const Merges *merges, uint64_t key)
 {
     return (key >> 32) * merges->slot_count >> 32;
@@ -83,7 +88,7 @@ merges_find(const Merges *merges, const char *bytes, size_t length, size_t left)
     if (length == 2)
         return *merges_byte_pair(merges, bytes);
     uint64_t key = merges_key(merges, bytes, length, left);
-    if (merges_filter_bits(key) & ~*merges_filter_word(merges, key))
+    if (!merges_may_have(merges, key))
         return (Merge){NO_MERGE, -1};
     return merges_slot(merges, key)->merge;
 }

@@ -1,15 +1,22 @@
 /* Building a tokenizer's tables from a vocabulary, and looking tokens up. */
-#include "core/text/bpe.h"
+#include "core/text/split.h"
 
 #include "core/base/half.h"
 
 #include <string.h>
 
+int32_t *tokens_reserve(Tokens *tokens, size_t more)
+{
+    size_t needed = tokens->count + more;
+    if (!tokens->ids || needed > tokens->capacity)
+        tokens->ids = array_reserve(tokens->ids, &tokens->capacity, needed, sizeof *tokens->ids);
+    return tokens->ids + tokens->count;
+}
+
 void tokens_append(Tokens *tokens, int32_t id)
 {
-    if (tokens->count == tokens->capacity)
-        tokens->ids = array_reserve(tokens->ids, &tokens->capacity, tokens->count + 1, sizeof id);
-    tokens->ids[tokens->count++] = id;
+    *tokens_reserve(tokens, 1) = id;
+    tokens->count++;
 }
 
 void tokens_free(Tokens *tokens)
@@ -107,6 +114,13 @@ static void build_trie(const Tokenizer *tokenizer, Trie *trie, unsigned kinds)
     free(keys);
 }
 
+/* It is a third of the loading, which most byte-level vocabularies can skip. */
+static void need_words(Tokenizer *tokenizer)
+{
+    if (!tokenizer->words.nodes)
+        build_trie(tokenizer, &tokenizer->words, 1 << TOKEN_NORMAL);
+}
+
 static void index_normal_tokens(Tokenizer *tokenizer)
 {
     memset(tokenizer->seams, true, sizeof tokenizer->seams);
@@ -126,8 +140,7 @@ static void index_normal_tokens(Tokenizer *tokenizer)
 }
 
 /* Merges mostly come in the order of the tokens that they make, which saves a look-up. */
-static int32_t find_merged(const Tokenizer *tokenizer, int32_t last, const char *bytes,
-                           size_t length)
+static int32_t find_merged(Tokenizer *tokenizer, int32_t last, const char *bytes, size_t length)
 {
     for (int32_t id = MAX(last, 0); id <= last + 1 && id < tokenizer->size; id++) {
         const Token *token = &tokenizer->tokens[id];
@@ -135,7 +148,17 @@ static int32_t find_merged(const Tokenizer *tokenizer, int32_t last, const char 
             memcmp(tokenizer->bytes + token->offset, bytes, length) == 0)
             return id;
     }
+    need_words(tokenizer);
     return trie_find(&tokenizer->words, bytes, length);
+}
+
+static int32_t first_long_token(const Tokenizer *tokenizer)
+{
+    for (int32_t id = 0; id < tokenizer->size; id++) {
+        if (tokenizer->tokens[id].kind == TOKEN_NORMAL && tokenizer->tokens[id].length > 1)
+            return id;
+    }
+    return -1;
 }
 
 /* A merge that would make a control token is left out, so that text cannot become one. */
@@ -144,7 +167,7 @@ static void build_merges(Tokenizer *tokenizer, const Vocabulary *vocabulary)
     Merges *merges = &tokenizer->merges;
     merges_create(merges, vocabulary->merge_count, false);
     char bytes[VOCABULARY_MAX_TOKEN_BYTES + FINGERPRINT_PADDING] = {0};
-    int32_t id = -1;
+    int32_t id = first_long_token(tokenizer);
     for (uint32_t rank = 0; rank < vocabulary->merge_count; rank++) {
         const VocabularyMerge *pair = &vocabulary->merges[rank];
         if (pair->left.length + pair->right.length > VOCABULARY_MAX_TOKEN_BYTES)
@@ -200,9 +223,7 @@ static Tokenizer *build(const Vocabulary *vocabulary, Error *error)
         tokenizer_free(tokenizer);
         return NULL;
     }
-    const char *split = vocabulary_split_name(vocabulary);
-    tokenizer->has_cuts = split && strcmp(split, "default") != 0;
-    cuts_make_rules(&tokenizer->cut_rules);
+    tokenizer->cut_style = vocabulary_cut_style(vocabulary);
     tokenizer->rules = vocabulary->rules;
     tokenizer->size = (int32_t)vocabulary->token_count;
     tokenizer->bos = vocabulary->bos;
@@ -210,7 +231,8 @@ static Tokenizer *build(const Vocabulary *vocabulary, Error *error)
     tokenizer->unknown = vocabulary->unknown;
     build_tokens(tokenizer, vocabulary);
     index_normal_tokens(tokenizer);
-    build_trie(tokenizer, &tokenizer->words, 1 << TOKEN_NORMAL);
+    if (!tokenizer->rules.byte_level || tokenizer->rules.ignore_merges)
+        need_words(tokenizer);
     build_trie(tokenizer, &tokenizer->added,
                1 << TOKEN_UNKNOWN | 1 << TOKEN_CONTROL | 1 << TOKEN_ADDED);
     if (vocabulary->merges)
@@ -218,6 +240,8 @@ static Tokenizer *build(const Vocabulary *vocabulary, Error *error)
     else
         build_scored_merges(tokenizer, vocabulary);
     merges_settle(&tokenizer->merges);
+    if (tokenizer->cut_style != CUTS_NONE)
+        tokenizer->common = splitter_learn_common(tokenizer);
     return tokenizer;
 }
 
@@ -245,6 +269,7 @@ void tokenizer_free(Tokenizer *tokenizer)
     free(tokenizer->tokens);
     free(tokenizer->bytes);
     merges_free(&tokenizer->merges);
+    memo_free(&tokenizer->common);
     free(tokenizer);
 }
 

@@ -15,6 +15,9 @@ typedef struct {
 } Tokens;
 
 void tokens_append(Tokens *tokens, int32_t id);
+
+/* Makes room for more ids, and returns where the next one goes. */
+int32_t *tokens_reserve(Tokens *tokens, size_t more);
 void tokens_free(Tokens *tokens);
 
 /* Needs only the checkpoint's vocabulary, and copies what it keeps. NULL on failure. */

@@ -26,9 +26,9 @@ void utf8_append(Buffer *out, int32_t code)
 static size_t ascii_length(const char *text, size_t length)
 {
     size_t at = 0;
-    for (uint64_t eight = 0; at + sizeof eight <= length; at += sizeof eight) {
-        memcpy(&eight, text + at, sizeof eight);
-        if (eight & 0x8080808080808080)
+    for (uint64_t words[4]; at + sizeof words <= length; at += sizeof words) {
+        memcpy(words, text + at, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080)
             break;
     }
     while (at < length && (uint8_t)text[at] < 0x80)

@@ -6,12 +6,28 @@
 
 #include <criterion/criterion.h>
 
-/* Takes over the model's vocabulary and merges, and the pre-tokenizer's steps. */
-static Tokenizer *load(json_t *words, json_t *merges, json_t *steps)
+/* The pre-tokenizer's steps for a split that GGUF names, or with NULL for no split. */
+static json_t *make_steps(const char *split)
+{
+    Vocabulary named = {0};
+    Error error;
+    cr_assert(!split || vocabulary_use_split(&named, (GgufString){split, strlen(split)}, &error));
+    json_t *steps = json_array();
+    for (size_t index = 0; index < named.pattern_count; index++)
+        json_array_append_new(steps,
+                              json_pack("{s:s, s:s, s:{s:s}}", "type", "Split", "behavior",
+                                        "Isolated", "pattern", "Regex", named.patterns[index]));
+    json_array_append_new(steps, json_pack("{s:s, s:b}", "type", "ByteLevel", "use_regex", false));
+    return steps;
+}
+
+/* Takes over the model's vocabulary and merges. */
+static Tokenizer *load(json_t *words, json_t *merges, const char *split, bool ignore_merges)
 {
     json_t *root =
-        json_pack("{s:{s:s, s:o, s:o}, s:{s:s, s:o}}", "model", "type", "BPE", "vocab", words,
-                  "merges", merges, "pre_tokenizer", "type", "Sequence", "pretokenizers", steps);
+        json_pack("{s:{s:s, s:o, s:o, s:b}, s:{s:s, s:o}}", "model", "type", "BPE", "vocab", words,
+                  "merges", merges, "ignore_merges", ignore_merges, "pre_tokenizer", "type",
+                  "Sequence", "pretokenizers", make_steps(split));
     char *text = json_dumps(root, 0);
     scratch_write_text("words/tokenizer.json", text);
     free(text);
@@ -22,11 +38,6 @@ static Tokenizer *load(json_t *words, json_t *merges, json_t *steps)
     cr_assert_not_null(tokenizer, "%s", error.message);
     checkpoint_close(checkpoint);
     return tokenizer;
-}
-
-static json_t *byte_level_step(void)
-{
-    return json_pack("{s:s, s:b}", "type", "ByteLevel", "use_regex", false);
 }
 
 static int32_t add_word(json_t *words, const char *word)
@@ -65,7 +76,7 @@ typedef struct {
 } Rules;
 
 /* Unlike training, this gives merges in any order, and several ways to make one token. */
-static Tokenizer *make_rules(Rules *rules, Random *random)
+static Tokenizer *make_rules(Rules *rules, const char *split, Random *random)
 {
     json_t *words = json_object();
     json_t *merges = json_array();
@@ -94,7 +105,7 @@ static Tokenizer *make_rules(Rules *rules, Random *random)
         int32_t right = add_word(words, json_string_value(json_array_get(pair, 1)));
         rules->ranks[left][right] = (int)rank + 1;
     }
-    return load(words, merges, json_pack("[o]", byte_level_step()));
+    return load(words, merges, split, false);
 }
 
 /* Appends a word's tokens by the definition: the lowest rank first, and the leftmost on a tie. */
@@ -118,12 +129,13 @@ static void merge_plainly(const Rules *rules, const char *word, size_t length, T
     }
 }
 
-/* Each word is up to `longest` random tokens and a full stop. */
-static void check_merging(uint64_t seed, int word_count, int longest)
+/* Each word is up to `longest` random tokens and a full stop. With a split, the short ones go
+ * through the common memo or a lane. */
+static void check_merging(const char *split, uint64_t seed, int word_count, int longest)
 {
     Random random = {seed};
     Rules *rules = memory_zeroed(1, sizeof *rules);
-    Tokenizer *tokenizer = make_rules(rules, &random);
+    Tokenizer *tokenizer = make_rules(rules, split, &random);
     Buffer text = {0};
     Tokens expected = {0};
     for (int word = 0; word < word_count; word++) {
@@ -142,13 +154,22 @@ static void check_merging(uint64_t seed, int word_count, int longest)
 Test(tokenizer, words_that_come_again_merge_as_they_did_at_first)
 {
     for (uint64_t seed = 0; seed < 20; seed++)
-        check_merging(seed, 600, 2);
+        check_merging(NULL, seed, 600, 2);
+}
+
+/* Many of these tokens are not what their own spellings merge into. */
+Test(tokenizer, words_merge_side_by_side_as_they_do_alone)
+{
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        check_merging("gpt-2", seed, 600, 2);
+        check_merging("qwen2", seed, 600, 3);
+    }
 }
 
 Test(tokenizer, words_longer_than_a_window_merge_as_wholes)
 {
     for (uint64_t seed = 0; seed < 20; seed++)
-        check_merging(seed, 2, 600);
+        check_merging(NULL, seed, 2, 600);
 }
 
 /* No pair comes twice, and each ranks before the one on its left. So the pairs form from the right,
@@ -171,7 +192,7 @@ Test(tokenizer, the_end_of_a_long_word_can_decide_its_start)
         if (at % 2 == 1)
             tokens_append(&expected, id);
     }
-    Tokenizer *tokenizer = load(words, merges, json_pack("[o]", byte_level_step()));
+    Tokenizer *tokenizer = load(words, merges, NULL, false);
     assert_same(encode(tokenizer, &text), expected, "chain", text.data);
     buffer_free(&text);
     tokenizer_free(tokenizer);
@@ -179,13 +200,21 @@ Test(tokenizer, the_end_of_a_long_word_can_decide_its_start)
 
 Test(tokenizer, more_words_than_the_memo_holds)
 {
-    check_merging(1, 90000, 5);
+    check_merging(NULL, 1, 90000, 5);
+    check_merging("qwen2", 1, 90000, 5);
 }
 
 static const char *const fragments[] = {
-    "a",        "s",        "ll",           "T",    "'",   "'", "1", "23", " ", " ",  " ",
-    "\t",       "\n",       "\r",           "\v",   "/",   "(", "$", "é",  "É", "中", "٣",
-    "\xc2\xa0", "\xcc\x81", "\xe2\x80\xa8", "\x1c", "\xff"};
+    "a",    "s",    "ll",       "T",        "'",
+    "'",    "1",    "23",       " ",        " ",
+    " ",    "\t",   "\n",       "\r",       "\v",
+    "/",    "(",    "$",        "é",        "É",
+    "中",   "٣",    "\xc2\xa0", "\xcc\x81", "\xe2\x80\xa8",
+    "\x1c", "\xff", "\n",       "   ",      "\n                  ",
+    "\x01"};
+
+/* No token has this byte, so it is dropped. */
+enum { MISSING_BYTE = 1 };
 
 static void append_spelling(Buffer *out, int byte)
 {
@@ -195,13 +224,28 @@ static void append_spelling(Buffer *out, int byte)
     utf8_append(out, byte == 0xad ? 0x143 : code);
 }
 
+/* Each pair of fragments is a token, though most have no merge that makes them. */
+static void add_fragment_pairs(json_t *words)
+{
+    for (size_t pair = 0; pair < COUNT_OF(fragments) * COUNT_OF(fragments); pair++) {
+        char *text = string_format("%s%s", fragments[pair / COUNT_OF(fragments)],
+                                   fragments[pair % COUNT_OF(fragments)]);
+        Buffer word = {0};
+        for (const char *at = text; *at; at++)
+            append_spelling(&word, (uint8_t)*at);
+        add_word(words, word.data);
+        buffer_free(&word);
+        free(text);
+    }
+}
+
 /* Any two bytes of the fragments merge, so a piece that ends elsewhere soon shows in the ids. */
-static Tokenizer *load_split(const char *name, Random *random)
+static Tokenizer *load_split(const char *name, bool ignore_merges, Random *random)
 {
     bool is_used[256] = {false};
     for (size_t index = 0; index < COUNT_OF(fragments); index++)
         for (const char *at = fragments[index]; *at; at++)
-            is_used[(uint8_t)*at] = true;
+            is_used[(uint8_t)*at] = *at != MISSING_BYTE;
     json_t *words = json_object();
     json_t *merges = json_array();
     for (int pair = 0; pair < 256 * 256; pair++) {
@@ -217,37 +261,44 @@ static Tokenizer *load_split(const char *name, Random *random)
                               json_pack("[s%, s]", word.data, left, word.data + left));
         buffer_free(&word);
     }
-    Vocabulary named = {0};
-    Error error;
-    cr_assert(vocabulary_use_split(&named, (GgufString){name, strlen(name)}, &error));
-    json_t *steps = json_array();
-    for (size_t index = 0; index < named.pattern_count; index++)
-        json_array_append_new(steps,
-                              json_pack("{s:s, s:s, s:{s:s}}", "type", "Split", "behavior",
-                                        "Isolated", "pattern", "Regex", named.patterns[index]));
-    json_array_append_new(steps, byte_level_step());
-    return load(words, merges, steps);
+    add_fragment_pairs(words);
+    return load(words, merges, name, ignore_merges);
+}
+
+static void check_cuts(const char *name, bool ignore_merges, uint64_t seed)
+{
+    Random random = {seed};
+    Tokenizer *tokenizer = load_split(name, ignore_merges, &random);
+    CutStyle style = tokenizer->cut_style;
+    cr_assert_eq(style == CUTS_NONE, strcmp(name, "default") == 0, "%s", name);
+    for (int round = 0; round < 2000; round++) {
+        Buffer text = {0};
+        for (int left = round % 100 ? round % 16 : 8000; left > 0; left--) {
+            const char *fragment = fragments[random_below(&random, COUNT_OF(fragments))];
+            /* A long run reaches past the bytes that the rules see at once. */
+            for (int times = random_below(&random, 200) ? 1 : random_below(&random, 200); times > 0;
+                 times--)
+                buffer_append_text(&text, fragment);
+        }
+        tokenizer->cut_style = CUTS_NONE;
+        Tokens expected = encode(tokenizer, &text);
+        tokenizer->cut_style = style;
+        assert_same(encode(tokenizer, &text), expected, name, buffer_text(&text));
+        buffer_free(&text);
+    }
+    tokenizer_free(tokenizer);
 }
 
 Test(tokenizer, cuts_change_no_split)
 {
     static const char *const names[] = {"gpt-2",  "smollm", "llama-bpe", "qwen2",
                                         "tekken", "gpt-4o", "default"};
-    for (size_t name = 0; name < COUNT_OF(names); name++) {
-        Random random = {name};
-        Tokenizer *tokenizer = load_split(names[name], &random);
-        bool has_cuts = tokenizer->has_cuts;
-        cr_assert_eq(has_cuts, strcmp(names[name], "default") != 0, "%s", names[name]);
-        for (int round = 0; round < 3000; round++) {
-            Buffer text = {0};
-            for (int left = round % 100 ? round % 16 : 3000; left > 0; left--)
-                buffer_append_text(&text, fragments[random_below(&random, COUNT_OF(fragments))]);
-            tokenizer->has_cuts = false;
-            Tokens expected = encode(tokenizer, &text);
-            tokenizer->has_cuts = has_cuts;
-            assert_same(encode(tokenizer, &text), expected, names[name], buffer_text(&text));
-            buffer_free(&text);
-        }
-        tokenizer_free(tokenizer);
-    }
+    for (size_t name = 0; name < COUNT_OF(names); name++)
+        check_cuts(names[name], false, name);
+}
+
+Test(tokenizer, cuts_keep_the_words_that_ignore_merges)
+{
+    check_cuts("llama-bpe", true, 1);
+    check_cuts("tekken", true, 2);
 }
