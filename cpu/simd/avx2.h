@@ -16,9 +16,9 @@ INLINE Ints partial_dot(Ints partial, Ints weights, Ints activations)
     return partial;
 }
 
-INLINE Ints partial_finish(Ints partial)
+INLINE Ints partial_finish(Ints partial, Ints steps)
 {
-    return (Ints)_mm256_madd_epi16((__m256i)partial, _mm256_set1_epi16(1));
+    return (Ints)_mm256_madd_epi16((__m256i)partial, (__m256i)steps);
 }
 
 INLINE Ints8 bytes_dot(Bytes32 weights, Bytes32 activations)

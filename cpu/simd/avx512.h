@@ -10,8 +10,9 @@ INLINE Ints partial_dot(Ints partial, Ints weights, Ints activations)
     return (Ints)_mm512_dpbusd_epi32((__m512i)partial, (__m512i)weights, (__m512i)activations);
 }
 
-INLINE Ints partial_finish(Ints partial)
+INLINE Ints partial_finish(Ints partial, Ints steps)
 {
+    (void)steps;
     return partial;
 }
 

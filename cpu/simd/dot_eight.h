@@ -14,11 +14,12 @@ INLINE Ints8 eight_partial_add(Ints8 left, Ints8 right)
     return PARTIAL_IS_SHORT ? (Ints8)((Shorts16)left + (Shorts16)right) : left + right;
 }
 
-INLINE Ints8 eight_partial_finish(Ints8 partial)
+INLINE Ints8 eight_partial_finish(Ints8 partial, Ints8 steps)
 {
 #if SIMD_LANES == 8
-    return partial_finish(partial);
+    return partial_finish(partial, steps);
 #else
+    (void)steps;
     return partial;
 #endif
 }
@@ -48,8 +49,9 @@ INLINE Floats8 dot_chunk(Shape shape, const Unpacked *weights, const QuantisedCh
     Ints8 halves[2] = {SHUFFLE8(low, high, 0, 1, 2, 3, 8, 9, 10, 11),
                        SHUFFLE8(low, high, 4, 5, 6, 7, 12, 13, 14, 15)};
     Floats8 scales = LOAD(Floats8, input->scales);
+    const Ints8 unit_steps = (Ints8){0} + (int32_t)UNIT_STEPS;
     if (shape == SHAPE_NARROW) {
-        Ints8 whole = eight_partial_finish(eight_partial_add(halves[0], halves[1]));
+        Ints8 whole = eight_partial_finish(eight_partial_add(halves[0], halves[1]), unit_steps);
         sums -= weights->minimums[0] * LOAD(Floats8, input->sums);
         return sums + __builtin_convertvector(whole, Floats8) * (weights->scales[0] * scales);
     }
@@ -59,7 +61,8 @@ INLINE Floats8 dot_chunk(Shape shape, const Unpacked *weights, const QuantisedCh
             sums -= weights->minimums[half] * LOAD(Floats8, input->half_sums[half]);
         else
             halves[half] = eight_partial_add(halves[half], LOAD(Ints8, input->starts[half]));
-        halves[half] = eight_partial_finish(halves[half]);
+        halves[half] = eight_partial_finish(
+            halves[half], shape == SHAPE_WIDE ? LOAD(Ints8, input->lane_steps[half]) : unit_steps);
     }
     if (shape == SHAPE_WIDE)
         return sums + __builtin_convertvector(halves[0] + halves[1], Floats8) *

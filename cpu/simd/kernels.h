@@ -12,8 +12,9 @@ enum {
     PRODUCT_SCRATCH_BYTES = CHUNK * 32 * sizeof(float),
     /* Float rows that a kernel reads or writes in whole vectors are padded to this many. */
     ROW_PADDING = 32,
-    BF16_GROUP = 16,    /* tokens that INPUT_BF16 interleaves */
-    HALVES_OFFSET = 32, /* what INPUT_BYTES undoes; INPUT_TIGHT_BYTES undoes WIDE_OFFSET */
+    BF16_GROUP = 16,      /* tokens that INPUT_BF16 interleaves */
+    HALVES_OFFSET = 32,   /* what INPUT_BYTES undoes; INPUT_TIGHT_BYTES undoes WIDE_OFFSET */
+    UNIT_STEPS = 0x10001, /* lane_steps that change nothing */
 };
 
 /* One chunk of a token's activations as bytes: eight blocks of 32, each of two halves. */
@@ -21,7 +22,10 @@ typedef struct {
     int8_t codes[CHUNK];
     float scales[8];
     float sums[8]; /* of a block's quantised values */
-    float half_sums[2][8];
+    union {
+        float half_sums[2][8];
+        int32_t lane_steps[2][8]; /* INPUT_TIGHT_BYTES has these and no sums; see quantise.h */
+    };
     int32_t starts[2][8]; /* what a half's integer sum starts from, to undo the codes' offset */
 } QuantisedChunk;
 

@@ -20,8 +20,9 @@ typedef union {
 INLINE Ints partial_dot(Ints partial, Ints weights, Ints activations);
 INLINE Floats floats_from_f16(const void *halves);
 
-INLINE Ints partial_finish(Ints partial)
+INLINE Ints partial_finish(Ints partial, Ints steps)
 {
+    (void)steps;
     return partial;
 }
 

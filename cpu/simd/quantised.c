@@ -99,6 +99,12 @@ INLINE void add_half(Ints partial[][2], int tokens, const Tile *tile, const Quan
     }
 }
 
+INLINE Ints finish_half(Shape shape, Ints partial, const QuantisedChunk *input, int block, int half)
+{
+    int32_t steps = shape == SHAPE_WIDE ? input->lane_steps[half][block] : UNIT_STEPS;
+    return partial_finish(partial, (Ints){0} + steps);
+}
+
 /* Adds one block of a tile, times `tokens` tokens, to the totals. */
 INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *tile,
                       const QuantisedChunk *input, int block)
@@ -113,7 +119,9 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
     }
     add_half(partial, tokens, tile, input, block, 0);
     EACH_SUM (token, side) {
-        held[token][side] = restarts ? partial_finish(partial[token][side]) : (Ints){0};
+        held[token][side] = restarts
+                                ? finish_half(shape, partial[token][side], input + token, block, 0)
+                                : (Ints){0};
         if (restarts)
             partial[token][side] =
                 (Ints){0} + (has_minimums(shape) ? 0 : input[token].starts[1][block]);
@@ -121,7 +129,7 @@ INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *t
     add_half(partial, tokens, tile, input, block, 1);
 
     EACH_SUM (token, side) {
-        Ints last = partial_finish(partial[token][side]);
+        Ints last = finish_half(shape, partial[token][side], input + token, block, 1);
         Floats total = totals[token][side];
         Floats scaled;
         if (has_half_scales(shape)) {

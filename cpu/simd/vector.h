@@ -3,7 +3,7 @@
  *
  *   floats_from_f16, floats_from_bf16, floats_from_bytes, floats_to_f16, floats_max
  *   partial_dot     adds four byte products to each 32-bit lane of a partial sum
- *   partial_finish  turns a partial sum into whole numbers
+ *   partial_finish  turns a partial sum into whole numbers; 16-bit halves are weighted by `steps`
  *   and, on groups of 32 weights: bytes_dot, bytes_lookup, bytes_from_nibbles, bytes_from_ints,
  *   eight_from_f16, eight_from_bytes, eight_from_shorts, eight_max
  *

@@ -38,6 +38,14 @@ Test(run, numbers_that_are_not_finite_are_null_in_json)
     assert_holds(run_graph(relu, "--json").output, "[[1, null, null]], \"argmax\": [1]");
 }
 
+/* Each set rounds activations in its own way, so the machine's best does not speak for the rest. */
+static const char *const sets[] = {
+    "generic",
+#ifdef __x86_64__
+    "avx2",
+#endif
+};
+
 static void check_linear(const char *file, DataType type, double tolerance)
 {
     enum { IN = 256, OUT = 40, SAMPLES = 71 };
@@ -59,6 +67,9 @@ static void check_linear(const char *file, DataType type, double tolerance)
     assert_output(run_graph(text, "--json"), expected, COUNT_OF(expected), tolerance);
     assert_output(run_graph(text, "--json", "--batch", "2"), expected, COUNT_OF(expected),
                   tolerance);
+    for (size_t i = 0; i < COUNT_OF(sets); i++)
+        assert_output(run_graph(text, "--json", "--isa", sets[i]), expected, COUNT_OF(expected),
+                      tolerance);
     assert_output(run_graph(text, "--json", "--device", "reference"), expected, COUNT_OF(expected),
                   1e-6);
     assert_holds(plan_graph(text, NULL).output, type_info[type].name);

@@ -222,6 +222,25 @@ bool op_graph_build(const OpCase *op_case, Graph *graph, Error *error)
     return graph_finish(&builder, build_op(&maker, input), graph, error);
 }
 
+/* Gives each lane of a block (see cpu/simd/quantise.h) a peak of 127, 63 or 31, so that its step
+ * is 1, a half or a quarter and whole numbers survive rounding. The peak's neighbour is 0, lest
+ * their sum raise the step. */
+static void fix_scales(float *block, float sign, Random *random)
+{
+    int full_lane = random_below(random, 4);
+    for (int lane = 0; lane < 4; lane++) {
+        int shift = lane == full_lane ? 0 : random_below(random, 3);
+        int peak = random_below(random, 8);
+        for (int member = 0; member < 8; member++) {
+            float *value = &block[lane / 2 * 16 + lane % 2 * 2 + member / 2 * 4 + member % 2];
+            if (member == peak)
+                *value = sign * (float)(127 >> shift);
+            else
+                *value = member == (peak ^ 1) ? 0 : truncf(ldexpf(*value, -shift));
+        }
+    }
+}
+
 void op_input_fill(const OpCase *op_case, Random *random, float *input, size_t count)
 {
     float size = op_case->op == OP_SOFTMAX || op_case->op == OP_SWIGLU ? 120 : 1.7f;
@@ -233,11 +252,7 @@ void op_input_fill(const OpCase *op_case, Random *random, float *input, size_t c
         size_t length = MIN(count - start, 32);
         for (size_t index = 0; index < length; index++)
             block[index] = op_case->input == DATA_EXTREME ? sign : roundf(block[index] * 10);
-        if (op_case->input == DATA_EXTREME || length < 32)
-            continue;
-        /* One value of 127 fixes the block's scale; its neighbour is 0, lest the pair raise it. */
-        int peak = random_below(random, 32);
-        block[peak] = sign * 127;
-        block[peak ^ 1] = 0;
+        if (op_case->input != DATA_EXTREME && length == 32)
+            fix_scales(block, sign, random);
     }
 }
