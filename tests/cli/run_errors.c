@@ -178,7 +178,8 @@ Test(run_errors, the_limit_on_constants)
         buffer_format(&nodes, "  c%d: {op: ReLU, inputs: c%d}\n", i, i - 1);
     buffer_append_text(&nodes, "  y: {op: ReLU, inputs: c99}");
     const char *graph = graph_with("w.gguf", "8", nodes.data);
-    assert_fails(run_tellm_capped(1024, 3, NULL, "plan", graph, "--threads", "1"), 1,
+    /* The cap leaves no room to compute the first of them, which takes 64 MiB twice over. */
+    assert_fails(run_tellm_capped(128, 2, NULL, "plan", graph, "--threads", "1"), 1,
                  "pass the limit of 512 MiB");
     /* Dead ones are checked and never computed. */
     buffer_truncate(&nodes, nodes.length - strlen("c99}"));

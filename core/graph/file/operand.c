@@ -25,9 +25,10 @@ static Tensor new_constant(Lowering *lowering, DataType type, const Tensor *like
     Error error;
     lowering->constant_bytes += tensor_bytes(&tensor);
     if (lowering->constant_bytes > GRAPH_FILE_MAX_CONSTANT_BYTES)
-        lowering_fail(lowering, "the constants computed so far pass the limit of %d MiB",
+        lowering_fail(lowering, "the constants needed so far pass the limit of %d MiB",
                       GRAPH_FILE_MAX_CONSTANT_BYTES >> 20);
-    else if (!tensor_allocate(&tensor, type, like->rank, like->shape, &error))
+    else if (!lowering->only_counts &&
+             !tensor_allocate(&tensor, type, like->rank, like->shape, &error))
         lowering_fail(lowering, "%s", error.message);
     return tensor;
 }

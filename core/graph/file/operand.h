@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     GraphBuilder *builder;
     Target target;
-    size_t constant_bytes; /* made so far */
+    size_t constant_bytes; /* needed so far */
+    bool only_counts;      /* constants count towards the limit, but get no data */
     bool dead;             /* the node is only checked, and its constants get no data */
     const YamlNode *spec;
     Operand *inputs[2];

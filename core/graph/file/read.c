@@ -305,8 +305,9 @@ static bool check_root(const YamlNode *root, Error *error)
            yaml_check_keys(root, graph_file_keys, error);
 }
 
-bool graph_file_build(GraphFile *file, const YamlNode *root, const Checkpoint *weights,
-                      Target target, Error *error)
+/* `*constant_bytes` is what the constants take, or would if `lowering` did more than count. */
+static bool read_graph(GraphFile *file, const YamlNode *root, const Checkpoint *weights,
+                       Lowering lowering, size_t *constant_bytes, Error *error)
 {
     *file = (GraphFile){0};
     const YamlNode *input =
@@ -319,11 +320,12 @@ bool graph_file_build(GraphFile *file, const YamlNode *root, const Checkpoint *w
         return yaml_fail(error, nodes, "%zu nodes are more than the limit of %d", nodes->count,
                          GRAPH_FILE_MAX_NODES);
     GraphBuilder builder;
+    lowering.builder = graph_start(&builder);
     Reader reader = {.file = file,
                      .weights = weights,
                      .named = memory_zeroed(2 + nodes->count * (1 + USE_COUNT), sizeof(Named)),
                      .numbers = json_object(),
-                     .lowering = {.builder = graph_start(&builder), .target = target},
+                     .lowering = lowering,
                      .error = error};
     ValueId value = 0;
     if (!read_input(&reader, input) || !read_nodes(&reader, nodes, output, &value)) {
@@ -334,7 +336,21 @@ bool graph_file_build(GraphFile *file, const YamlNode *root, const Checkpoint *w
         storage_release(reader.named[i].operand.view.storage);
     free(reader.named);
     json_decref(reader.numbers);
+    *constant_bytes = reader.lowering.constant_bytes;
     return graph_finish(&builder, value, &file->graph, error);
+}
+
+/* The first reading computes nothing, so a faulty or oversized file is refused at once. */
+bool graph_file_build(GraphFile *file, const YamlNode *root, const Checkpoint *weights,
+                      Target target, Error *error)
+{
+    size_t constant_bytes = 0;
+    if (!read_graph(file, root, weights, (Lowering){.only_counts = true}, &constant_bytes, error))
+        return false;
+    if (constant_bytes == 0)
+        return true;
+    graph_free(&file->graph);
+    return read_graph(file, root, weights, (Lowering){.target = target}, &constant_bytes, error);
 }
 
 /* A relative path starts at the graph file's folder. */
