@@ -3,7 +3,7 @@
 
 #include "core/device.h"
 
-/* Tuned kernels on a thread pool. DeviceOptions.isa is generic, avx2, avx512 or neon. */
+/* Tuned kernels on a thread pool. DeviceOptions.isa caps their instruction set. */
 extern const Device cpu_device;
 
 /* The scalar oracle: one thread, double sums, no quantised activations. It runs every node,

@@ -15,22 +15,26 @@ DECLARE_KERNELS(generic);
 /* Each of these lists the sets that follow generic, worst first, and how many of them run. */
 #if defined(__x86_64__)
 DECLARE_KERNELS(avx2);
+DECLARE_KERNELS(avx512bw);
 DECLARE_KERNELS(avx512);
 
 static int list_vector_sets(Kernels *sets)
 {
     sets[0] = KERNELS(avx2);
-    sets[1] = KERNELS(avx512);
+    sets[1] = KERNELS(avx512bw);
+    sets[2] = (Kernels){"avx512", &quantised_avx512, &floats_avx512bw, &rows_avx512bw, NULL};
     /* These also check that the system saves the wide registers. Whatever has AVX2 and FMA has
      * F16C. */
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return 0;
     if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
-        !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni"))
+        !__builtin_cpu_supports("avx512vl"))
         return 1;
+    if (!__builtin_cpu_supports("avx512vnni"))
+        return 2;
     if (__builtin_cpu_supports("avx512bf16"))
-        sets[1].bf16 = &bf16_avx512;
-    return 2;
+        sets[2].bf16 = &bf16_avx512;
+    return 3;
 }
 #elif defined(__aarch64__)
 DECLARE_KERNELS(neon);
@@ -50,7 +54,7 @@ static int list_vector_sets(Kernels *sets)
 
 bool machine_kernels(const char *cap, Kernels *kernels, Error *error)
 {
-    Kernels sets[4] = {KERNELS(generic)};
+    Kernels sets[5] = {KERNELS(generic)};
     int best = list_vector_sets(sets + 1);
     *kernels = sets[best];
     if (!cap || strcmp(cap, "auto") == 0)

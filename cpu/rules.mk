@@ -1,7 +1,8 @@
 # The CPU device. The files in simd/ are compiled once for each instruction set.
 
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-ISAS = generic $(if $(filter x86_64,$(MACHINE)),avx2 avx512) $(if $(filter aarch64,$(MACHINE)),neon)
+ISAS = generic $(if $(filter x86_64,$(MACHINE)),avx2 avx512bw avx512) \
+	$(if $(filter aarch64,$(MACHINE)),neon)
 
 # $(call simd_flags,NAME,HEADER,LANES). Vectors never cross a call, so their ABI does not matter.
 simd_flags = -DSIMD_ISA=$(1) -DSIMD_HEADER='"cpu/simd/$(2).h"' -DSIMD_LANES=$(3) \
@@ -9,11 +10,14 @@ simd_flags = -DSIMD_ISA=$(1) -DSIMD_HEADER='"cpu/simd/$(2).h"' -DSIMD_LANES=$(3)
 ISA_FLAGS_generic = $(call simd_flags,generic,generic,4)
 ISA_FLAGS_neon = $(call simd_flags,neon,neon,4) -march=armv8.2-a+dotprod
 ISA_FLAGS_avx2 = $(call simd_flags,avx2,avx2,8) -mavx2 -mfma -mf16c
-ISA_FLAGS_avx512 = $(call simd_flags,avx512,avx512,16) -mfma -mf16c -mavx512f -mavx512bw \
-	-mavx512dq -mavx512vl -mavx512vnni
+WIDE_FLAGS = -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl
+ISA_FLAGS_avx512bw = $(call simd_flags,avx512bw,avx512bw,16) $(WIDE_FLAGS)
+ISA_FLAGS_avx512 = $(call simd_flags,avx512,avx512,16) $(WIDE_FLAGS) -mavx512vnni
 
-simd_objects = $(patsubst %,$(BUILD)/objects/cpu/simd/%-$(1).o,quantised floats rows \
-	$(if $(filter avx512%,$(1)),bf16))
+# VNNI changes only the quantised products, so avx512 borrows its other kernels from avx512bw.
+SIMD_FILES_avx512 = quantised bf16
+simd_objects = $(patsubst %,$(BUILD)/objects/cpu/simd/%-$(1).o, \
+	$(or $(SIMD_FILES_$(1)),quantised floats rows))
 
 define simd_rule
 $(BUILD)/objects/cpu/simd/%-$(1).o: cpu/simd/%.c config.mk cpu/rules.mk

@@ -43,7 +43,7 @@ typedef struct {
     char *model;           /* "" when none has been chosen */
     const char *device;    /* auto, cpu, cuda, remote, reference */
     int threads;           /* 0: the physical cores */
-    const char *isa;       /* auto, generic, avx2, avx512, neon */
+    const char *isa;       /* auto, generic, avx2, avx512bw, avx512, neon */
     int gpu_layers;        /* -1: as many as fit */
     char *url;             /* of a remote server; "" for none */
     char *api_key_env;     /* the name of the variable that holds the key; "" for none */

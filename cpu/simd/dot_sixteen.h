@@ -42,6 +42,12 @@ INLINE bool is_plain_nibbles(DataType type)
     return type == TYPE_Q4_K || type == TYPE_Q4_0 || type == TYPE_Q4_1;
 }
 
+/* A high nibble can stay where it is, with the scale making up for it, if sums have the room. */
+INLINE bool leaves_nibbles(DataType type)
+{
+    return is_plain_nibbles(type) && !PARTIAL_IS_SHORT;
+}
+
 /* 1 in the lanes whose codes are the high nibbles of their bytes. */
 INLINE Words high_lanes(DataType type)
 {
@@ -57,7 +63,6 @@ INLINE Words join_nibbles(const uint8_t *end, int stride)
                       bytes_join(end + 2 * stride - 16, end + 3 * stride - 16));
 }
 
-/* Plain nibbles are left in place, and the scale makes up for it. */
 INLINE Words turn_packed(DataType type, const uint8_t *from, unsigned step)
 {
     int size = type_info[type].block_bytes;
@@ -69,13 +74,15 @@ INLINE Words turn_packed(DataType type, const uint8_t *from, unsigned step)
                     ? words_pick(join_nibbles(from + size, size),
                                  join_nibbles(from + 5 * size, size), block * 4 + step)
                     : words_pick(LOAD(Words, nibbles), LOAD(Words, nibbles + 64), place + word);
-    if (is_plain_nibbles(type))
+    if (leaves_nibbles(type))
         return low & ((Words){0} + 0x0f0f0f0f) << 4 * high_lanes(type);
+    low = low >> 4 * high_lanes(type) & 0x0f0f0f0f;
+    if (is_plain_nibbles(type))
+        return low;
     Words tops = LOAD(Words, from + (type == TYPE_Q6_K ? 128 : 16));
     Words high = words_pick(tops, tops, type == TYPE_Q6_K ? block / 4 * 8 + word : word);
     high = words_rotate(high, 4 - (type == TYPE_Q6_K ? block % 4 * 2 : block));
-    return (low >> 4 * high_lanes(type) & 0x0f0f0f0f) |
-           (high & (type == TYPE_Q6_K ? 0x30303030 : 0x10101010));
+    return low | (high & (type == TYPE_Q6_K ? 0x30303030 : 0x10101010));
 }
 
 INLINE Floats by_halves(Shape shape, const Floats8 halves[2])
@@ -95,7 +102,7 @@ INLINE void dot_unpack(DataType type, const uint8_t *from, DotWeights *to)
         turn_codes(plain.codes, to->codes);
     }
     to->scales = by_halves(shape_of(type), plain.scales);
-    if (is_plain_nibbles(type))
+    if (leaves_nibbles(type))
         to->scales *= 1 - __builtin_convertvector((Ints)high_lanes(type), Floats) * (15.0f / 16);
     to->minimums =
         has_minimums(shape_of(type)) ? by_halves(shape_of(type), plain.minimums) : (Floats){0};
@@ -109,6 +116,8 @@ INLINE Floats dot_chunk(Shape shape, const DotWeights *weights, const QuantisedC
     for (int step = 0; step < 4; step++)
         whole =
             partial_dot(whole, (Ints)weights->codes[step], LOAD(Ints, input->codes + 64 * step));
+    whole = partial_finish(whole, shape == SHAPE_WIDE ? LOAD(Ints, input->lane_steps)
+                                                      : (Ints){0} + (int32_t)UNIT_STEPS);
     if (has_minimums(shape))
         sums -= weights->minimums * LOAD(Floats, input->half_sums);
     return sums +

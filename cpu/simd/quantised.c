@@ -105,13 +105,19 @@ INLINE Ints finish_half(Shape shape, Ints partial, const QuantisedChunk *input, 
     return partial_finish(partial, (Ints){0} + steps);
 }
 
+/* Whether each half of a block has a partial sum of its own. */
+INLINE bool sums_halves_apart(Shape shape)
+{
+    return has_half_scales(shape) || (shape == SHAPE_WIDE && PARTIAL_IS_SHORT);
+}
+
 /* Adds one block of a tile, times `tokens` tokens, to the totals. */
 INLINE void add_block(Shape shape, Floats totals[][2], int tokens, const Tile *tile,
                       const QuantisedChunk *input, int block)
 {
     Ints partial[TILE_TOKENS][2];
     Ints held[TILE_TOKENS][2];
-    const bool restarts = has_half_scales(shape) || (shape == SHAPE_WIDE && PARTIAL_IS_SHORT);
+    const bool restarts = sums_halves_apart(shape);
     EACH_SUM (token, side) {
         const int32_t(*starts)[8] = input[token].starts;
         int32_t start = restarts ? starts[0][block] : starts[0][block] + starts[1][block];
@@ -171,7 +177,7 @@ INLINE void add_tile(Shape shape, int tokens, const Tile *tiles, int tile, int b
 INLINE void sweep(Shape shape, const Product *product, const QuantisedChunk *input, int blocks,
                   Upcoming next)
 {
-    const int most = has_half_scales(shape) ? HALVES_TILE_TOKENS : TILE_TOKENS;
+    const int most = sums_halves_apart(shape) ? HALVES_TILE_TOKENS : TILE_TOKENS;
     const Tile *tiles = product->scratch;
     int tile_count = (int)divide_up((size_t)product->rows, TILE_ROWS);
     int rows_per_tile = (int)divide_up(TILE_ROWS, divide_up((size_t)product->tokens, most));

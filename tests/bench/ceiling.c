@@ -63,6 +63,7 @@ static double best_seconds(Pool *pool, int threads, Task *task, void *context)
 
 DEFINE_PEAK(avx2_int8, "vpmaddubsw", "ymm")
 DEFINE_PEAK(avx2_float, "vfmadd231ps", "ymm")
+DEFINE_PEAK(avx512bw_int8, "vpmaddubsw", "zmm")
 DEFINE_PEAK(avx512_int8, "vpdpbusd", "zmm")
 DEFINE_PEAK(avx512_float, "vfmadd231ps", "zmm")
 DEFINE_PEAK(avx512_bf16, "vdpbf16ps", "zmm")
@@ -78,6 +79,10 @@ static void print_peaks(Pool *pool, int threads)
     if (__builtin_cpu_supports("avx2")) {
         print_peak(pool, threads, "avx2_int8", avx2_int8, 64);
         print_peak(pool, threads, "avx2_float", avx2_float, 16);
+    }
+    if (__builtin_cpu_supports("avx512bw")) {
+        print_peak(pool, threads, "avx512bw_int8", avx512bw_int8, 128);
+        print_peak(pool, threads, "avx512bw_float", avx512_float, 32);
     }
     if (__builtin_cpu_supports("avx512vnni")) {
         print_peak(pool, threads, "avx512_int8", avx512_int8, 128);

@@ -43,6 +43,7 @@ static const char *const sets[] = {
     "generic",
 #ifdef __x86_64__
     "avx2",
+    "avx512bw",
 #endif
 };
 

@@ -4,6 +4,7 @@
 ifeq ($(MACHINE)$(SANITIZE),x86_64)
 ISA_FLAGS_avx512_emulated = $(call simd_flags,avx512_emulated,avx512,16) -mavx2 -mfma -mf16c -Og \
 	-include tests/ops/emulated_avx512.h
+SIMD_FILES_avx512_emulated = quantised floats rows bf16
 $(eval $(call simd_rule,avx512_emulated))
 $(BUILD)/tests/ops: $(call simd_objects,avx512_emulated)
 $(call objects,tests/ops/table.c): FILE_FLAGS = -DEMULATED_AVX512

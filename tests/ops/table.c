@@ -45,6 +45,11 @@ Test(ops, avx2)
     check_set("avx2", 3);
 }
 
+Test(ops, avx512bw)
+{
+    check_set("avx512bw", 2);
+}
+
 Test(ops, avx512)
 {
     check_set("avx512", 2);
