@@ -47,7 +47,7 @@ static bool blame(const Reader *reader, const Named *node, const YamlNode *place
 }
 
 #define fail(reader, node, place, ...)                                                             \
-    (error_format((reader)->error, __VA_ARGS__), blame(reader, node, place))
+    (error_format((reader)->error, __VA_ARGS__), blame(reader, node, place), false)
 
 static const YamlNode *require(const YamlNode *map, const char *key, YamlKind kind, Error *error)
 {
