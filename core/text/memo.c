@@ -35,8 +35,10 @@ static void make_room(Memo *memo, size_t more)
     while (memo->used + more > memo->slot_count / 2 && memo->slot_count < MOST_SLOTS)
         memo->slot_count *= 2;
     memo->slots = memory_zeroed(memo->slot_count, sizeof *memo->slots);
-    if (!old.slots)
+    if (!old.slots) {
         memo->seed = memo->common ? memo->common->seed : fingerprint_seed(memo->slots);
+        return;
+    }
     for (size_t slot = 0; slot < old.slot_count; slot++) {
         if (old.slots[slot].key)
             *find_slot(memo, old.slots[slot].key) = old.slots[slot];

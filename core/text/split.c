@@ -154,6 +154,8 @@ void splitter_encode(Splitter *splitter, const char *text, size_t length, Tokens
  * end to end, and make spans as they are. */
 Memo splitter_learn_common(const Tokenizer *tokenizer)
 {
+    if (tokenizer->cut_style == CUTS_NONE)
+        return (Memo){0};
     size_t count = MIN((size_t)tokenizer->size, COMMON_TOKENS);
     Splitter splitter = splitter_create(tokenizer, count);
     Spans *spans = splitter.spans;

@@ -240,8 +240,7 @@ static Tokenizer *build(const Vocabulary *vocabulary, Error *error)
     else
         build_scored_merges(tokenizer, vocabulary);
     merges_settle(&tokenizer->merges);
-    if (tokenizer->cut_style != CUTS_NONE)
-        tokenizer->common = splitter_learn_common(tokenizer);
+    tokenizer->common = splitter_learn_common(tokenizer);
     return tokenizer;
 }
 
