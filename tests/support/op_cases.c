@@ -79,6 +79,16 @@ static void add_rounded_products(void)
                                    .rounds_to_bf16 = true,
                                    .width = 21,
                                    .units = 5});
+    /* Each expert gets its own count of rows, which here falls on both sides of where rounding
+     * starts and of a panel's width. Gate, up and down each add their error. */
+    add("rounded experts", (OpCase){.op = OP_EXPERTS,
+                                    .tolerance = 3 * BF16_INPUT,
+                                    .steps = {20, 80, 170},
+                                    .type = TYPE_BF16,
+                                    .rounds_to_bf16 = true,
+                                    .width = 72,
+                                    .units = 45,
+                                    .variant = WITH_NORM});
 }
 
 static void add_fused_products(void)
